@@ -1,0 +1,35 @@
+"""Exact, robust selection of a linear regression's predictors, from an R-style formula."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from gpformula.errors import GpError, GpWarning
+from gpformula.loading import collector_paused
+
+if TYPE_CHECKING:
+    from gpformula.interfaces.selector import GpSelector as GpSelector
+    from gpformula.selection import gp_select
+    from gpformula.studies.simulation import gp_simulate
+
+__version__ = "0.1.0"
+
+# GpSelector is public too, but `import *` must work without scikit-learn.
+__all__ = ["GpError", "GpWarning", "gp_select", "gp_simulate"]
+
+# Loaded on first use, so that `gpformula --help` does not wait for pandas.
+_HOMES = {
+    "gp_select": "gpformula.selection",
+    "gp_simulate": "gpformula.studies.simulation",
+    "GpSelector": "gpformula.interfaces.selector",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gpformula' has no attribute {name!r}")
+    with collector_paused():
+        return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

@@ -1,0 +1,1 @@
+"""Arrays only: estimators, criteria, the search and their compiled kernels."""

@@ -1,0 +1,95 @@
+"""The losses, and the one call into the compiled M-estimator."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from gpformula.core import fit_kernels
+from gpformula.core.arrays import Bools, Floats, length
+
+TOLERANCE = 1e-12  # a step of the fitted values, in scales
+MAX_STEPS = 10_000
+THREADED_CELLS = 400_000  # rows times columns; below this, starting threads costs more than it saves
+
+_KINDS = {"huber": fit_kernels.HUBER, "hampel": fit_kernels.HAMPEL}
+_NEVER = np.zeros(1, bool)
+
+
+class Fits(NamedTuple):
+    """Several fits, as coordinates in one basis."""
+
+    coordinates: Floats  # (models, k)
+    scales: Floats
+    converged: Bools
+
+
+class Description(NamedTuple):
+    weights: Floats
+    mean_rho: float
+    tau: float  # the effective error scale: `stddev` of R's summary.rlm
+    optimism: float  # a = mean psi^2 / mean psi', RFPE's price of a column
+
+
+@dataclass(frozen=True)
+class Estimator:
+    name: str
+    tuning: tuple[float, ...]
+
+    @cached_property
+    def loss(self) -> Floats:
+        constants = self.tuning if len(self.tuning) == 3 else (0.0, 0.0, *self.tuning)
+        return np.array([_KINDS.get(self.name, fit_kernels.BISQUARE), *constants], float)
+
+    def describe(self, resid: Floats, scale: float, p: int) -> Description:
+        n = len(resid)
+        if self.name == "ols":
+            squares = (length(resid) / scale) ** 2
+            return Description(np.ones(n), squares / n / 2, scale * math.sqrt(squares / (n - p)), squares / n)
+        weights = np.empty(n)
+        rho, psi2, slope, slope2 = fit_kernels.describe(resid, scale, self.loss, weights)
+        if slope <= 0:
+            return Description(weights, rho, math.inf, math.inf)
+        kappa = 1 + p * (slope2 - slope**2) / ((n - 1) * slope**2)
+        return Description(weights, rho, scale * math.sqrt(psi2 * n / (n - p)) * kappa / slope, psi2 / slope)
+
+    def iterate(
+        self,
+        vectors: Floats,
+        y: Floats,
+        starts: Floats,
+        *,
+        floor: float,
+        subsets: tuple[Floats, Bools] | None = None,
+        rule: int = fit_kernels.MAD_SCALE,
+        scale: float = 0.0,
+        tolerance: float = TOLERANCE,
+        max_steps: int = MAX_STEPS,
+    ) -> Fits:
+        """Reweight from each start, on all of `vectors` or on `subsets`: (loadings, masks of columns)."""
+        count, k = starts.shape
+        loadings, columns = subsets or (np.empty((k, k)), np.ones((count, k), bool))
+        fits = Fits(starts.copy(), np.full(count, scale), np.empty(count, bool))
+
+        def run(part: slice, stop: Bools) -> None:
+            results = fits.coordinates[part], fits.scales[part], fits.converged[part]
+            settings = self.loss, rule, floor, tolerance, max_steps, stop
+            fit_kernels.fit_subsets(vectors, loadings, columns[part], y, *results, *settings)
+
+        if vectors.size * count < THREADED_CELLS:
+            run(slice(None), _NEVER)
+            return fits
+        # Threads use both cores, and leave this one free to hear Ctrl-C. Each fit is computed alone, so
+        # the numbers do not depend on how they are shared out.
+        stop, step = np.zeros(1, bool), 1 + count // 8
+        pool = ThreadPoolExecutor(2 if len(y) * columns.sum(axis=1).max() < 2e8 else 1)
+        try:
+            for job in [pool.submit(run, slice(at, at + step), stop) for at in range(0, count, step)]:
+                job.result()
+        finally:
+            stop[0] = True
+            pool.shutdown(wait=False, cancel_futures=True)
+        return fits

@@ -1,0 +1,175 @@
+"""Find the best models under a criterion, exactly, while fitting few of them."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from time import monotonic
+
+import numpy as np
+
+from gpformula.core.arrays import Bools, Floats
+from gpformula.core.bound import Bound
+from gpformula.core.criteria import Criterion, Prices, make_criterion
+from gpformula.core.estimators import Estimator
+from gpformula.core.fitting import Fitter
+from gpformula.core.layout import Layout
+from gpformula.core.leaderboard import Leaderboard, tie_margin
+from gpformula.core.local_search import LocalSearch
+from gpformula.core.problem import Problem
+from gpformula.core.tree import Tree
+from gpformula.errors import GpError
+from gpformula.options import MAX_ENUMERATED, Options
+from gpformula.progress import progress_bar
+
+TINY = 4_000  # subsets times rows; below this, fitting all is quicker than bounding
+BATCH_CELLS = 2_000_000  # rows times columns fitted between looks at the clock
+LONG_SEARCH = 2e8  # multiplications
+
+Report = Callable[[float, str], None]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    models: Bools  # best first
+    scores: Floats  # without the offset
+    offset: float
+    converged: Bools
+    coordinates: Floats  # of the best model's fit
+    optimal: bool
+    gap: float  # no model scores lower than the best less this
+    n_fitted: int
+
+
+def check_enumerable(options: Options, layout: Layout) -> None:
+    """Refuse a request that needs more fits than can be made."""
+    unbounded = options.criterion in ("rfpe", "rbic")
+    if not (unbounded or (options.n_best or math.inf) > MAX_ENUMERATED):
+        return
+    if (layout.n_models or math.inf) > MAX_ENUMERATED:
+        count = f"{layout.n_models:,}" if layout.n_models and layout.n_models < 1e30 else f"up to 2^{layout.n_candidates}"
+        cause = f"criterion={options.criterion!r} has no bound, so it" if unbounded else f"n_best={options.n_best}"
+        other = "criterion='gp', 'aic', 'bic' or 'cp'" if unbounded else "a smaller n_best"
+        raise GpError(
+            f"{cause} must fit all {count} subsets, and the limit is {MAX_ENUMERATED:,}. "
+            f"Use {other}, or narrow the search with max_terms, force_in or fewer terms."
+        )
+
+
+def select(problem: Problem, options: Options, fitter: Fitter | None = None) -> tuple[Fitter, Ranking]:
+    """The whole selection on arrays. Pass back `fitter` to reuse its fits under another criterion."""
+    started = monotonic()
+    check_enumerable(options, problem.layout)
+    fitter = fitter or Fitter(problem, Estimator(*options.method), options.backend)
+    criterion = make_criterion(options, fitter)
+    deadline = math.inf if options.time_limit is None else started + options.time_limit
+    if options.progress is False:
+        return fitter, search(criterion, options.n_best, deadline)
+    with progress_bar("searching", options.progress) as report:
+        return fitter, search(criterion, options.n_best, deadline, report)
+
+
+def search(
+    criterion: Criterion, n_best: int | None, deadline: float = math.inf, report: Report | None = None
+) -> Ranking:
+    layout, problem = criterion.layout, criterion.fitter.problem
+    board = Leaderboard(criterion, n_best or MAX_ENUMERATED)
+    cost = 1 if criterion.fitter.backend == "numba" else 100
+    batch = max(2, BATCH_CELLS // (cost * (problem.n + 50) * (problem.k + 1)))
+    is_tiny = 2**layout.n_candidates * problem.n * cost <= TINY or layout.room == 0
+    if is_tiny or not criterion.has_bound or n_best is None:
+        lowest = _enumerate(board, batch, deadline, report)
+    else:
+        lowest = _BranchAndBound(board, batch, deadline, report).run()
+    models, scores, converged, coordinates = board.ranked()
+    gap = 0.0 if lowest is None else max(0.0, board.best_score - lowest)
+    return Ranking(models, scores, criterion.offset, converged, coordinates, lowest is None, gap, board.n_fitted)
+
+
+def _enumerate(board: Leaderboard, batch: int, deadline: float, report: Report | None) -> float | None:
+    """Fit every model. If time runs out, return the lowest score that the rest could have."""
+    criterion, models = board.criterion, board.criterion.layout.all_models
+    if len(models) <= batch:
+        board.add(models)
+        return None
+    # The most promising first, in case time runs out: those nearest the bound's own choice.
+    guess = _BranchAndBound(board, batch, deadline, None).first_guess()
+    models = models[np.argsort((models[:, criterion.layout.n_forced :] != guess).sum(axis=1), kind="stable")]
+    for start in range(0, len(models), batch):
+        if start and monotonic() > deadline:
+            return criterion.lowest_score(-math.inf, math.inf)
+        board.add(models[start : start + batch])
+        if report:
+            report(board.n_fitted / len(models), f"{board.n_fitted:,} models fitted")
+    return None
+
+
+class _BranchAndBound:
+    def __init__(self, board: Leaderboard, batch: int, deadline: float, report: Report | None) -> None:
+        self.board, self.batch, self.deadline, self.report = board, batch, deadline, report
+        self.criterion = criterion = board.criterion
+        self.bound = Bound.build(*criterion.geometry(), criterion.layout)
+        self.settings = self.bound, criterion.layout.room, criterion.term_price
+        self.local = LocalSearch(*self.settings, deadline)
+        self.rng: np.random.Generator | None = None
+
+    def _prices(self, cutoff: float) -> Prices:
+        """For the free columns, with room for ties and rounding."""
+        floor, slopes, limit = self.criterion.prices(cutoff + 2 * tie_margin(cutoff))
+        forced, noise = self.bound.n_forced_columns, self.bound.noise
+        limit += noise * (noise + 2 * math.sqrt(max(limit - floor[forced], 0.0))) if limit < math.inf else 0.0
+        return Prices(floor[forced:], slopes[forced:], limit)
+
+    def first_guess(self) -> Bools:
+        return self.local.first_guess(self._prices(math.inf).floor)
+
+    def run(self) -> float | None:
+        """Fill the board. If time runs out, return the lowest score that an unseen model could have."""
+        board = self.board
+        guesses = self.local.around(self.first_guess(), self._prices(math.inf).floor, board.size)
+        for start in range(0, len(guesses), max(self.batch, 5)):
+            if start == 0 or monotonic() < self.deadline:
+                board.offer(guesses[start : start + max(self.batch, 5)])
+        tree = Tree(*self.settings)
+        if board.size > 1 and not self._grow(tree, lambda: board.cutoff, LONG_SEARCH):
+            # A hard search proves its winner first, which is much cheaper than proving the runners-up.
+            winner = Tree(*self.settings)
+            if not self._grow(winner, lambda: board.best_score):
+                return max(self._lowest(tree, board.cutoff), self._lowest(winner, board.best_score))
+            return None if self._grow(tree, lambda: board.cutoff) else math.inf
+        return None if self._grow(tree, lambda: board.cutoff) else self._lowest(tree, board.cutoff)
+
+    def _lowest(self, tree: Tree, cutoff: float) -> float:
+        return self.criterion.lowest_score(tree.lowest_open_bound, cutoff)
+
+    def _grow(self, tree: Tree, cutoff: Callable[[], float], most_work: float = math.inf) -> bool:
+        """Search until the tree is exhausted, and say whether it was."""
+        board, next_shake = self.board, LONG_SEARCH / 4
+        while not tree.is_done:
+            if tree.work > most_work or monotonic() > self.deadline:
+                return False
+            found = tree.advance(self._prices(cutoff()), min(self.batch, 2 + board.n_fitted // 8))
+            if len(found):
+                board.offer(found)
+            if tree.work > next_shake:
+                next_shake = 1.5 * tree.work
+                self._shake(tree.work / 20)
+            if self.report:
+                self.report(tree.share_done, f"best {board.best_score + self.criterion.offset:.2f}")
+        return True
+
+    def _shake(self, work: float) -> None:
+        """Look for better incumbents far from the tree's present branch."""
+        self.rng = self.rng or np.random.default_rng(0)
+        board, first = self.board, self.criterion.layout.n_forced
+        model = board.best_model[first:]
+        for _ in range(1 + int(work / (40 * self.bound.gram.size + 1e5))):
+            if monotonic() > self.deadline:
+                return
+            prices, leading = self._prices(board.best_score), board.best_score
+            value, found = self.local.shake(model, prices.floor, self.rng)
+            if value <= prices.limit:
+                board.offer(found[None])
+                if board.best_score < leading:
+                    board.offer(self.local.around(found, prices.floor, min(board.size, self.batch)))
+            # Wander among models nearly as good as the best, so as to leave its basin.
+            model = found if value <= prices.limit + prices.slopes[0] + self.criterion.term_price else model

@@ -1,0 +1,116 @@
+"""What a variable evaluates to: numbers, or the levels of a factor."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpformula.core.arrays import Bools, Floats, Ints
+from gpformula.design.frame import aligned, tidied
+from gpformula.design.functions import Coded, Memory, as_number, is_temporal
+from gpformula.errors import GpError, listing
+
+_NUMBER = re.compile(r"\s*[-+−(]?\s*[$€£]?\s*[-+]?(\d[\d,.' \u00a0\u202f]*|[.,]\d+)([eE][-+]?\d+)?\s*[%€$£)]?\s*")
+_DATE = re.compile(r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{2,4}|[A-Za-z]{3,9}\.? \d\d?,? \d{4})([T ]\d.*)?\s*")
+
+
+@dataclass(frozen=True)
+class Factor:
+    codes: Ints  # -1 where missing
+    levels: tuple[Any, ...]
+    contrast: Any = None
+    is_text: bool = False  # it came as plain text, which may be a mistake
+
+    def __getitem__(self, rows: Any) -> Factor:
+        return replace(self, codes=self.codes[rows])
+
+    def used(self) -> tuple[Factor, list[Any]]:
+        """Without the levels that no row has, and those levels."""
+        present = np.bincount(self.codes, minlength=len(self.levels)) > 0
+        if present.all():
+            return self, []
+        levels = tuple(level for level, here in zip(self.levels, present, strict=True) if here)
+        unused = [level for level, here in zip(self.levels, present, strict=True) if not here]
+        return replace(self, codes=(np.cumsum(present) - 1)[self.codes], levels=levels), unused
+
+    def recoded_as(self, fitted: Factor, label: str) -> Factor:
+        places = {level: place for place, level in enumerate(fitted.levels)}
+        places |= {str(level): place for level, place in places.items() if str(level) not in places}
+        mapping = np.array([places.get(level, places.get(str(level), -1)) for level in self.levels] + [-1])
+        codes = mapping[self.codes]
+        if unseen := [repr(self.levels[code]) for code in np.unique(self.codes[(codes < 0) & (self.codes >= 0)])]:
+            raise GpError(
+                f"{label} has the level {listing(unseen)}, which the fitted rows did not have. Its levels are "
+                f"{listing(fitted.levels, 12)}. Recode or drop those rows."
+            )
+        return replace(fitted, codes=codes)
+
+
+Values = Floats | Factor  # numbers have the shape (n,) or (n, columns)
+
+
+def is_missing(values: Values) -> Bools:
+    if isinstance(values, Factor):
+        return values.codes < 0
+    return np.isnan(values) if values.ndim == 1 else np.isnan(values).any(axis=1)
+
+
+def to_values(result: Any, index: pd.Index, label: str, memory: Memory, is_tidy: bool = False) -> Values:
+    """`memory` keeps the unit of a date."""
+    contrast = None
+    if isinstance(result, Coded):
+        result, contrast = result.values, result.contrast
+    if not is_tidy:
+        if getattr(result, "ndim", 1) == 2 and len(result) == len(index) and result.shape[1]:
+            try:
+                matrix = np.array(result, float)
+            except (TypeError, ValueError):
+                raise GpError(f"{label} has several columns that are not all numbers.") from None
+            return matrix[:, 0] if matrix.shape[1] == 1 else matrix
+        if not hasattr(result, "__len__") or isinstance(result, (str, bytes, dict, set, type)):
+            raise GpError(f"{label} is a single {type(result).__name__}, not a column. A term needs a value for each row.")
+        result = tidied(aligned(result, index, label), label)
+    if result.dtype.kind in "iuf" or is_temporal(result):
+        return as_number(memory, result).to_numpy()
+    if result.dtype.kind == "b":
+        return Factor(result.to_numpy(np.intp, na_value=-1) if result.hasnans else result.to_numpy(np.intp), (False, True))
+    if isinstance(result.dtype, pd.CategoricalDtype):
+        return Factor(result.cat.codes.to_numpy(np.intp), tuple(map(_plain, result.cat.categories.tolist())), contrast)
+    codes, levels = pd.factorize(result)
+    order = levels.argsort()
+    return Factor(np.r_[np.argsort(order), -1][codes], tuple(levels[order].tolist()), is_text=True)
+
+
+def _plain(level: Any) -> Any:
+    if isinstance(level, float) and level.is_integer():
+        return int(level)
+    return level if isinstance(level, (str, int, float)) else str(level)
+
+
+def check_text(factor: Factor, label: str, under_dot: bool) -> None:
+    """Refuse text that would silently become a dummy for nearly every row."""
+    counts = np.bincount(factor.codes + 1, minlength=len(factor.levels) + 1)[1:]
+    n_levels, n = int((counts > 0).sum()), int(counts.sum())
+    is_id = under_dot and n_levels > 2 and (n_levels > 0.9 * n or n_levels > max(n / 2, 10))
+    drop = f"leave it out with '- {label}'" if under_dot else "leave it out"
+    if factor.is_text and n:
+        step = 1 + len(counts) // 2000
+        levels, weights = factor.levels[::step], counts[::step]
+        for pattern, kind, convert in ((_DATE, "dates", "pd.to_datetime"), (_NUMBER, "numbers", "pd.to_numeric")):
+            fits = np.array([bool(pattern.fullmatch(level)) for level in levels])
+            if weights[fits].sum() > 0.5 * weights.sum() and fits.sum() >= 0.5 * len(fits):
+                others = [repr(level) for level, fit in zip(levels, fits, strict=True) if not fit]
+                also = f", beside {listing(others, 3)}" if others else ""
+                raise GpError(
+                    f"The column {label} holds {kind} stored as text, such as {levels[fits.argmax()]!r}{also}. "
+                    f"Convert it with {convert}; or, if these are categories, write factor({label}); or {drop}."
+                )
+    if is_id:
+        raise GpError(
+            f"The column {label} has {n_levels:,} different values in {n:,} rows, so it looks like an "
+            f"identifier, and '.' would make a dummy for each. Make it the index, or {drop}."
+        )

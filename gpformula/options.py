@@ -1,0 +1,124 @@
+"""The options of a selection, checked once for every interface."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+from gpformula.errors import GpError, check_choice
+
+CRITERIA = ("gp", "aic", "bic", "cp", "rfpe", "rbic")
+LEAST_SQUARES_CRITERIA = ("aic", "bic", "cp")
+PENALTIES = ("p1", "p2", "p3")
+SCALES = ("robust", "paper")
+BACKENDS = ("numba", "statsmodels")
+DEFAULT_TUNING: dict[str, tuple[float, ...]] = {
+    "huber": (1.345,),
+    "bisquare": (4.685,),
+    "hampel": (2.0, 4.0, 8.0),
+    "mm": (4.685061,),
+    "ols": (),
+}
+
+MAX_COLUMNS = 2_000
+MAX_CELLS = 1_000_000_000
+MAX_ENUMERATED = 2**20
+
+Penalty = str | float | Callable[[int, int, int], float]
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def check_count(option: str, value: Any, least: int, other: str = "") -> None:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise GpError(f"{option}={value!r} is not allowed. Use a whole number of at least {least}{other}.")
+
+
+def check_alpha(alpha: Any) -> None:
+    if not (is_number(alpha) and 0 < alpha < 1):
+        raise GpError(f"alpha={alpha!r} is not allowed. Use a number between 0 and 1: 0.05 gives 95%.")
+
+
+def check_size(n_rows: int, n_columns: int, hint: str = "") -> None:
+    """Refuse a design that is too large, or has too few rows, before it is built."""
+    if n_rows <= n_columns:
+        raise GpError(
+            f"The full model has {n_columns:,} columns but only {n_rows:,} usable rows. It needs more rows "
+            f"than columns: drop terms or add rows.{hint}"
+        )
+    if n_columns > MAX_COLUMNS:
+        raise GpError(
+            f"The full model has {n_columns:,} columns; the limit is {MAX_COLUMNS:,}. "
+            f"Drop terms or merge levels.{hint}"
+        )
+    if n_rows * n_columns > MAX_CELLS:
+        raise GpError(
+            f"The design has {n_rows:,} rows and {n_columns:,} columns; the limit is {MAX_CELLS:,} cells. "
+            "Select on a sample of the rows."
+        )
+
+
+@dataclass(frozen=True)
+class Options:
+    """See `gp_select` for each field."""
+
+    criterion: str = "gp"
+    penalty: Penalty = "p3"
+    scale: str | float = "robust"
+    estimator: str = "huber"
+    tuning: Any = None
+    max_terms: int | None = None
+    n_best: int | None = 5
+    backend: str = "numba"
+    time_limit: float | None = 60.0
+    progress: bool | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("criterion", self.criterion, CRITERIA)
+        check_choice("estimator", self.estimator, tuple(DEFAULT_TUNING))
+        check_choice("backend", self.backend, BACKENDS)
+        if not (callable(self.penalty) or (is_number(self.penalty) and float(self.penalty) >= 0)):
+            check_choice("penalty", self.penalty, PENALTIES, "a number of at least 0, a function f(n, p, k)")
+        if not (is_number(self.scale) and float(self.scale) > 0):
+            check_choice("scale", self.scale, SCALES, "a positive number")
+        if self.max_terms is not None:
+            check_count("max_terms", self.max_terms, 0, ", or None")
+        if self.n_best is not None:
+            check_count("n_best", self.n_best, 1, ", or None for every subset")
+        limit: Any = self.time_limit
+        if limit is not None and not (isinstance(limit, Real) and float(limit) >= 0):
+            raise GpError(f"time_limit={limit!r} is not allowed. Use a number of seconds, or None.")
+        if not (self.progress is None or isinstance(self.progress, bool)):
+            raise GpError(f"progress={self.progress!r} is not allowed. Use True, False or None.")
+        if self.tuning is not None:
+            object.__setattr__(self, "tuning", self._checked_tuning())
+
+    def _checked_tuning(self) -> tuple[float, ...]:
+        values = tuple(self.tuning) if hasattr(self.tuning, "__iter__") else (self.tuning,)
+        valid = len(values) == len(DEFAULT_TUNING[self.estimator]) > 0
+        valid = valid and all(is_number(value) and value > 0 for value in values)
+        if valid and (self.estimator != "hampel" or values[0] <= values[1] < values[2]):
+            return tuple(map(float, values))
+        wanted = {"hampel": "three numbers with 0 < a <= b < c", "ols": "None"}
+        raise GpError(
+            f"tuning={self.tuning!r} does not suit estimator={self.estimator!r}. "
+            f"Use {wanted.get(self.estimator, 'one positive number')}."
+        )
+
+    @property
+    def method(self) -> tuple[str, tuple[float, ...]]:
+        """The estimator that really fits, and its constants: AIC, BIC and Cp mean least squares."""
+        if self.criterion in LEAST_SQUARES_CRITERIA:
+            return "ols", ()
+        return self.estimator, self.tuning or DEFAULT_TUNING[self.estimator]
+
+    @property
+    def ignored(self) -> list[str]:
+        """Options that were set although the criterion has no use for them."""
+        unused = [] if self.criterion == "gp" else ["penalty", "scale"]
+        if self.criterion in LEAST_SQUARES_CRITERIA and self.estimator != "ols":
+            unused += ["estimator", "tuning"]
+        return [name for name in unused if getattr(self, name) != getattr(Options, name)]

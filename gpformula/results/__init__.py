@@ -1,0 +1,1 @@
+"""What users hold: the selection, its fits, their summaries and plots."""

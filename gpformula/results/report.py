@@ -1,0 +1,127 @@
+"""A summary as paragraphs and tables, shown as text within 80 columns, as HTML or as LaTeX."""
+
+import html
+import math
+import textwrap
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+WIDTH = 80
+_LATEX = {
+    **{character: "\\" + character for character in "&%$#_{}"},
+    **{character: "{" + character + "}" for character in "[]*"},  # after \\, these would be read as options
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "`": r"\textasciigrave{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "-": "{-}"},
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    align: str  # l or r for each column
+    wraps: int | None = None  # the column that gives way when the table is too wide
+
+
+Block = str | Table  # the empty string separates sections
+
+
+def _visible(text: str) -> str:
+    """Control characters in a user's labels must not break lines or drive the terminal."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+
+
+def _wrap(text: str, width: int, indent: str = "") -> list[str]:
+    for room in range(width, 3, -1):
+        lines = textwrap.wrap(text, room, subsequent_indent=indent, break_on_hyphens=False)
+        if all(_width(line) <= width for line in lines):
+            break
+    return lines or [""]
+
+
+def _text_table(table: Table) -> list[str]:
+    rows = [[_visible(cell) for cell in row] for row in (table.header, *table.rows)]
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    if table.wraps is not None and (excess := sum(widths) + len(widths) - 1 - WIDTH) > 0:
+        widths[table.wraps] = max(12, widths[table.wraps] - excess)
+    lines = []
+    for row in rows:
+        cells = [_wrap(cell, width, " ") if _width(cell) > width else [cell] for cell, width in zip(row, widths, strict=True)]
+        for at in range(max(map(len, cells))):
+            parts = []
+            for cell, width, side in zip(cells, widths, table.align, strict=True):
+                text = cell[at] if at < len(cell) else ""
+                padding = " " * (width - _width(text))
+                parts.append(text + padding if side == "l" else padding + text)
+            lines.append(" ".join(parts).rstrip())
+    return lines
+
+
+def _latex(text: str) -> str:
+    return "".join(_LATEX.get(character, character) for character in _visible(text))
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """Print it, show it in a notebook, or call `as_text`, `as_html` or `as_latex`."""
+
+    blocks: tuple[Block, ...]
+
+    def as_text(self) -> str:
+        lines = []
+        for block in self.blocks:
+            lines += _text_table(block) if isinstance(block, Table) else _wrap(_visible(block), WIDTH, "  ")
+        return "\n".join(lines)
+
+    def as_html(self) -> str:
+        parts = ['<div class="gpformula tex2jax_ignore mathjax_ignore">']
+        for block in self.blocks:
+            if isinstance(block, Table):
+                styles = [f'style="text-align:{"left" if side == "l" else "right"}"' for side in block.align]
+                parts.append("<table>")
+                for tag, row in [("th", block.header), *(("td", row) for row in block.rows)]:
+                    cells = (f"<{tag} {style}>{html.escape(cell.strip())}</{tag}>" for style, cell in zip(styles, row, strict=True))
+                    parts.append(f"<tr>{''.join(cells)}</tr>")
+                parts.append("</table>")
+            elif block != "---":
+                parts.append(f"<div>{html.escape(block)}</div>" if block else "<br>")
+        return "\n".join([*parts, "</div>"])
+
+    def as_latex(self) -> str:
+        """A fragment that needs no package."""
+        parts = []
+        for block in self.blocks:
+            if isinstance(block, Table):
+                columns = list(block.align)
+                if block.wraps is not None and any(len(row[block.wraps]) > 36 for row in block.rows):
+                    columns[block.wraps] = r"p{0.42\linewidth}"
+                header, *rows = (" & ".join(_latex(cell.strip()) for cell in row) + r" \\" for row in (block.header, *block.rows))
+                parts += [rf"\noindent\begin{{tabular}}{{{''.join(columns)}}}", r"\hline", header, r"\hline", *rows]
+                parts += [r"\hline", r"\end{tabular}\par"]
+            elif block != "---":
+                parts.append(rf"\noindent {_latex(block)}\par" if block else r"\medskip")
+        return "\n".join(parts)
+
+    __str__ = __repr__ = as_text
+    _repr_html_ = as_html
+
+
+def numbers(values: Iterable[float], digits: int = 4, least_decimals: int = 0) -> list[str]:
+    """One column of numbers with a common count of decimals, or in scientific form if their sizes demand it."""
+    values = list(values)
+    sizes = [math.floor(math.log10(abs(value))) for value in values if value and math.isfinite(value)]
+    decimals = max(least_decimals, digits - 1 - min(sizes, default=0))
+    if decimals > 7 or max(sizes, default=0) + decimals > 10:
+        return [f"{value:.{digits - 1}e}" for value in values]
+    return [f"{value + 0.0:.{decimals}f}" for value in values]
+
+
+def fixed(value: float, decimals: int = 2) -> str:
+    return f"{value + 0.0:.{decimals}f}" if abs(value) < 1e7 else f"{value:.2e}"

@@ -1,0 +1,99 @@
+"""The main entry point: design, search, result."""
+
+import sys
+from collections import ChainMap
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from gpformula.core.search import check_enumerable, select
+from gpformula.design.design import Design
+from gpformula.design.searchable import build_problem, left_out, search_coding
+from gpformula.errors import warn
+from gpformula.options import Options, Penalty
+from gpformula.results.selection import Selection
+
+
+def gp_select(
+    formula: str,
+    data: Any,
+    *,
+    criterion: str = "gp",
+    penalty: Penalty = "p3",
+    scale: str | float = "robust",
+    estimator: str = "huber",
+    tuning: float | tuple[float, float, float] | None = None,
+    force_in: str | Iterable[str] = (),
+    max_terms: int | None = None,
+    n_best: int | None = 5,
+    weights: Any = None,
+    missing: str = "drop",
+    backend: str = "numba",
+    time_limit: float | None = 60.0,
+    progress: bool | None = None,
+) -> Selection:
+    """Choose the best subset of a formula's terms, exactly, with a fit that resists outliers.
+
+    Parameters
+    ----------
+    formula : str
+        The full model, in R's or patsy's spelling. It is code: never pass text that you do not trust.
+    data : pandas or polars DataFrame, or dict of columns
+    criterion : {"gp", "aic", "bic", "cp", "rfpe", "rbic"}
+        The smallest value wins. AIC, BIC and Cp fit by least squares.
+    penalty : {"p3", "p2", "p1"}, float or callable
+        G_p's price of a model with p of k columns and t of m terms: p log n + t log m; p log n; 2p - k;
+        that number times p; or f(n, p, k).
+    scale : {"robust", "paper"} or float
+        What divides G_p's sum of squares: the full fit's tau squared; n; or that number squared.
+    estimator : {"huber", "mm", "bisquare", "hampel", "ols"}
+        Only "mm" also resists outliers in the predictors.
+    tuning : float, or three for "hampel"
+        The loss's constants; by default those of R.
+    force_in : str or iterable of str
+        Terms that every model holds, with their margins.
+    max_terms : int, optional
+        The most terms in a model, forced ones included.
+    n_best : int or None
+        How many models `table` lists; None lists every subset.
+    weights : str or array of shape (n,), optional
+        Inverse variances, or the name of their column.
+    missing : {"drop", "raise"}
+    backend : {"numba", "statsmodels"}
+        What scores the candidates. Both give the same table.
+    time_limit : float or None
+        Seconds after which the search returns the best that it has found, with a warning.
+    progress : bool or None
+        None shows a bar on a terminal or in a notebook, after two seconds.
+
+    Returns
+    -------
+    Selection
+
+    Raises
+    ------
+    GpError
+        For input that cannot be used.
+    """
+    options = Options(
+        criterion, penalty, scale, estimator, tuning, max_terms, n_best, backend, time_limit, progress
+    )
+    caller = sys._getframe(1)
+    names: Mapping[str, Any] = ChainMap(caller.f_locals, caller.f_globals)
+    design = Design(formula, data, names, weights, missing)
+    return select_from_design(design, options, () if force_in is None else force_in)
+
+
+def select_from_design(design: Design, options: Options, force_in: str | Iterable[str]) -> Selection:
+    if options.ignored:
+        warn(f"criterion={options.criterion!r} does not use {' or '.join(options.ignored)}; leave that out.")
+    forced = design.find_terms(force_in, "force_in")
+    coding, layout = search_coding(design, forced, options.max_terms)
+    if layout.n_candidates > 40:  # plainly too many, whatever turns out to be constant
+        check_enumerable(options, layout)
+    problem = build_problem(design, coding, layout)
+    fitter, ranking = select(problem, options)
+    notes = design.row_notes + design.notes + left_out(design, coding, layout, problem)
+    result = Selection.from_search(design, options, forced, fitter, ranking, notes)
+    for message in result._record.cautions:
+        warn(message)
+    return result

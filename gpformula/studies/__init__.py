@@ -1,0 +1,1 @@
+"""Selections repeated many times: the bootstrap, simulations and the paper."""
