@@ -9,17 +9,19 @@ from gpformula.loading import collector_paused
 if TYPE_CHECKING:
     from gpformula.interfaces.selector import GpSelector as GpSelector
     from gpformula.selection import gp_select
+    from gpformula.studies.plots import plot_simulation
     from gpformula.studies.simulation import gp_simulate
 
 __version__ = "0.1.0"
 
 # GpSelector is public too, but `import *` must work without scikit-learn.
-__all__ = ["GpError", "GpWarning", "gp_select", "gp_simulate"]
+__all__ = ["GpError", "GpWarning", "gp_select", "gp_simulate", "plot_simulation"]
 
 # Loaded on first use, so that `gpformula --help` does not wait for pandas.
 _HOMES = {
     "gp_select": "gpformula.selection",
     "gp_simulate": "gpformula.studies.simulation",
+    "plot_simulation": "gpformula.studies.plots",
     "GpSelector": "gpformula.interfaces.selector",
 }
 

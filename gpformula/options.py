@@ -13,6 +13,8 @@ LEAST_SQUARES_CRITERIA = ("aic", "bic", "cp")
 PENALTIES = ("p1", "p2", "p3")
 SCALES = ("robust", "paper")
 BACKENDS = ("numba", "statsmodels")
+PLOT_KINDS = ("criterion", "terms", "residuals", "leverage", "penalty")
+STUDIES = ("table1", "table2", "growing-n", "efficiency", "bootstrap")
 DEFAULT_TUNING: dict[str, tuple[float, ...]] = {
     "huber": (1.345,),
     "bisquare": (4.685,),

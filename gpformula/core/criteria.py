@@ -42,6 +42,7 @@ class Criterion:
         self.fitter, self.unit, self.penalty, self.term_price = fitter, unit, penalty, term_price
         self.layout = fitter.problem.layout
         self._centre = fitter.full.coordinates if target is None else target
+        self._target = target
         self._anchor = fitter.anchor if target is None else None
         if np.abs(self._centre).max(initial=0) / 1e140 > unit:
             raise GpError("The response is too large for this scale: scores would overflow. Use scale='robust'.")
@@ -53,8 +54,12 @@ class Criterion:
         return self.fitter.problem.basis.loadings, self._centre / self.unit
 
     def score(self, models: Bools, coordinates: Floats) -> Floats:
-        p, t = models @ self.layout.widths, self.layout.term_counts(models)
-        return self._lack_of_fit(coordinates) + self.penalty[p] + t * self.term_price
+        scores = self._lack_of_fit(coordinates) + self.penalty[models @ self.layout.widths]
+        return scores + self.term_price * self.layout.term_counts(models) if self.term_price else scores
+
+    def bounds(self, models: Bools) -> Floats:
+        """The scores that the models would have if their fits were projections of the target."""
+        return self.score(models, self.fitter.projections(models, self._target))
 
     def _lack_of_fit(self, coordinates: Floats) -> Floats:
         gaps = (coordinates - self._centre) / self.unit

@@ -159,7 +159,7 @@ def fit_model(
 class Fitter:
     def __init__(self, problem: Problem, estimator: Estimator, backend: str = "numba") -> None:
         self.problem, self.estimator, self.backend = problem, estimator, backend
-        self._last: tuple[Bools, Fits] | None = None
+        self._known: dict[bytes, Fits] = {}
         self.full = fit_model(problem.basis, problem.response, estimator, backend)
 
     @cached_property
@@ -179,18 +179,27 @@ class Fitter:
             return None
         return Anchor.build(self.problem.basis, self.full.coordinates, self.full.scale, self.description.weights)
 
-    def fit(self, models: Bools) -> Fits:
-        """Fit each model. The last answer is kept, since criteria often ask about the same models."""
-        if self._last is None or self._last[0] is not models:
-            self._last = models, self._fit_columns(self.problem.columns(models))
-        return self._last[1]
+    def projections(self, models: Bools, target: Floats | None = None) -> Floats:
+        """Each model's nearest fit to `target`, or else to the full fit in G_p's own sum of squares."""
+        loadings, columns = self.problem.basis.loadings, self.problem.columns(models)
+        if target is None and self.anchor:
+            return self.anchor.starts(columns)
+        return project(loadings, columns, self.full.coordinates if target is None else target)
 
-    def _fit_columns(self, columns: Bools) -> Fits:
-        problem, full, anchor = self.problem, self.full, self.anchor
-        if full.scale == 0:
-            count = len(columns)
-            return Fits(project(problem.basis.loadings, columns, full.coordinates), np.zeros(count), np.ones(count, bool))
-        starts, scale = (anchor.starts(columns), anchor.scale) if anchor else (None, None)
+    def fit(self, models: Bools) -> Fits:
+        """Fit each model. A lone model's fit is kept, since the next criterion often picks it too."""
+        if len(models) > 1:
+            return self._fit(models)
+        if (key := models.tobytes()) not in self._known:
+            self._known[key] = self._fit(models)
+        return self._known[key]
+
+    def _fit(self, models: Bools) -> Fits:
+        problem, full = self.problem, self.full
+        if full.scale == 0 or (self.estimator.name == "ols" and self.backend == "numba"):
+            return Fits(self.projections(models), np.zeros(len(models)), np.ones(len(models), bool))
+        columns = problem.columns(models)
+        starts, scale = (self.anchor.starts(columns), self.anchor.scale) if self.anchor else (None, None)
         fits = m_estimates(problem.basis, problem.response, self.estimator, columns, starts, scale, self.backend)
         fits.coordinates[columns.all(axis=1)] = full.coordinates  # so that its distance is exactly 0
         return fits

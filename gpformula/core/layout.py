@@ -9,6 +9,8 @@ boolean mask over blocks, and its span is always the span of its blocks' columns
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
+from typing import Any
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,7 +18,7 @@ import numpy as np
 
 from gpformula.core.arrays import Bools, Ints
 from gpformula.core.counting import count_closed_sets
-from gpformula.errors import GpError, listing
+from gpformula.errors import GpError, listing, suggestion
 
 
 @dataclass(frozen=True)
@@ -163,3 +165,18 @@ class Layout:
         holds = np.zeros((len(models), n_terms), bool)
         holds[:, self.positions[self.positions >= 0]] = models[:, self.positions >= 0]
         return holds
+
+
+def forced_columns(force_in: Any, names: list[str]) -> Bools:
+    """A mask from the names or positions of plain columns."""
+    forced = np.zeros(len(names), bool)
+    is_one = isinstance(force_in, str) or not isinstance(force_in, Iterable)
+    for item in () if force_in is None else [force_in] if is_one else force_in:
+        if isinstance(item, (int, np.integer)) and not isinstance(item, bool) and 0 <= item < len(names):
+            forced[item] = True
+        elif isinstance(item, str) and item in names:
+            forced[names.index(item)] = True
+        else:
+            hint = suggestion(str(item), names, "columns")
+            raise GpError(f"force_in: {item!r} is not a column's name, or a position from 0 to {len(names) - 1}. {hint}")
+    return forced

@@ -21,7 +21,8 @@ from gpformula.errors import GpError
 from gpformula.options import MAX_ENUMERATED, Options
 from gpformula.progress import progress_bar
 
-TINY = 4_000  # subsets times rows; below this, fitting all is quicker than bounding
+FEW_TERMS = 7  # up to here, projecting every subset is quicker than setting up a tree
+FEW_COLUMNS = 40
 BATCH_CELLS = 2_000_000  # rows times columns fitted between looks at the clock
 LONG_SEARCH = 2e8  # multiplications
 
@@ -75,9 +76,10 @@ def search(
     board = Leaderboard(criterion, n_best or MAX_ENUMERATED)
     cost = 1 if criterion.fitter.backend == "numba" else 100
     batch = max(2, BATCH_CELLS // (cost * (problem.n + 50) * (problem.k + 1)))
-    is_tiny = 2**layout.n_candidates * problem.n * cost <= TINY or layout.room == 0
-    if is_tiny or not criterion.has_bound or n_best is None:
+    if not criterion.has_bound or n_best is None or layout.room == 0:
         lowest = _enumerate(board, batch, deadline, report)
+    elif layout.n_candidates <= FEW_TERMS and problem.k <= FEW_COLUMNS:
+        lowest = _in_order_of_bound(board, batch, deadline)
     else:
         lowest = _BranchAndBound(board, batch, deadline, report).run()
     models, scores, converged, coordinates = board.ranked()
@@ -100,6 +102,21 @@ def _enumerate(board: Leaderboard, batch: int, deadline: float, report: Report |
         board.add(models[start : start + batch])
         if report:
             report(board.n_fitted / len(models), f"{board.n_fitted:,} models fitted")
+    return None
+
+
+def _in_order_of_bound(board: Leaderboard, batch: int, deadline: float) -> float | None:
+    """Bound every model, and fit from the lowest bound up until the rest cannot matter."""
+    models = board.criterion.layout.all_models
+    bounds = board.criterion.bounds(models)
+    order = bounds.argsort()
+    bounds, done, needed = bounds[order], 0, min(board.size, len(models))
+    while done < needed:
+        if done and monotonic() > deadline:
+            return float(bounds[done])
+        board.add(models[order[done : (done := min(needed, done + max(batch, 5)))]])
+        if done >= board.size:
+            needed = int(bounds.searchsorted(board.cutoff + 1e3 * tie_margin(board.cutoff), "right"))
     return None
 
 

@@ -53,11 +53,11 @@ class Design:
             for key, found in values.items()
             if not self.variables[key].expression.is_column
         }
-        for key in (self.response, *self.offsets):
-            values[key] = self.one_number(key, values[key])
         for key, found in values.items():
             if isinstance(found, Factor) and self.variables[key].expression.is_column:
-                check_text(found, self.labels[key], key in under_dot)
+                check_text(found, self.labels[key], key in under_dot, key in (self.response, *self.offsets))
+        for key in (self.response, *self.offsets):
+            values[key] = self.one_number(key, values[key])
         self.all_weights = None if weights is None else read_weights(weights, frame)
         self._keep_rows(values, missing)
 

@@ -91,7 +91,7 @@ def _plain(level: Any) -> Any:
     return level if isinstance(level, (str, int, float)) else str(level)
 
 
-def check_text(factor: Factor, label: str, under_dot: bool) -> None:
+def check_text(factor: Factor, label: str, under_dot: bool, must_be_numeric: bool) -> None:
     """Refuse text that would silently become a dummy for nearly every row."""
     counts = np.bincount(factor.codes + 1, minlength=len(factor.levels) + 1)[1:]
     n_levels, n = int((counts > 0).sum()), int(counts.sum())
@@ -105,9 +105,10 @@ def check_text(factor: Factor, label: str, under_dot: bool) -> None:
             if weights[fits].sum() > 0.5 * weights.sum() and fits.sum() >= 0.5 * len(fits):
                 others = [repr(level) for level, fit in zip(levels, fits, strict=True) if not fit]
                 also = f", beside {listing(others, 3)}" if others else ""
+                other_ways = "" if must_be_numeric else f"; or, if these are categories, write factor({label}); or {drop}"
                 raise GpError(
                     f"The column {label} holds {kind} stored as text, such as {levels[fits.argmax()]!r}{also}. "
-                    f"Convert it with {convert}; or, if these are categories, write factor({label}); or {drop}."
+                    f"Correct the odd cells and convert it ({convert}){other_ways}."
                 )
     if is_id:
         raise GpError(

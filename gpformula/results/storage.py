@@ -56,4 +56,9 @@ def restore(state: dict[str, Any]) -> Any:
     design = Design(state["formula"], state["data"], captured, state["weights"], computed=state["computed"])
     design.weights_name = state["weights_name"]
     context = Context(design, Options(**options), state["forced"], state["full_fitted"], state["full_scale"])
-    return Fit(context, **state["own"]) if state["kind"] == "fit" else Selection(context, Record(**state["own"]))
+    own = state["own"]
+    if state["kind"] == "bootstrap":
+        from gpformula.studies.bootstrap import Bootstrap
+
+        return Bootstrap(Selection(context, Record(**own["record"])), own["draws"])
+    return Fit(context, **own) if state["kind"] == "fit" else Selection(context, Record(**own))

@@ -1,0 +1,3 @@
+from gpformula.interfaces.cli import main
+
+main()

@@ -1,0 +1,184 @@
+"""The `gpformula` command. Heavy imports wait inside the commands, so that `--help` is instant."""
+
+import gc
+import json
+import math
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gpformula import __version__
+from gpformula.errors import GpError, GpWarning
+from gpformula.loading import collector_paused
+from gpformula.options import BACKENDS, CRITERIA, DEFAULT_TUNING, PLOT_KINDS, STUDIES
+
+EXAMPLES = ("stackloss", "statecrime")
+
+
+@contextmanager
+def _plain_messages() -> Iterator[None]:
+    """Errors and warnings as one message each on stderr."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("ignore")
+        warnings.simplefilter("always", GpWarning)
+        try:
+            yield
+        except BrokenPipeError:
+            raise
+        except (GpError, OSError) as error:
+            raise click.ClickException(str(error)) from None
+        except MemoryError:
+            raise click.ClickException("There is not enough memory. Use fewer rows or terms.") from None
+        finally:
+            for message in dict.fromkeys(str(warning.message) for warning in caught):
+                click.echo(f"Warning: {message}", err=True)
+
+
+def _number_or_name(_: Any, __: Any, text: str | None) -> Any:
+    try:
+        numbers = tuple(float(part) for part in (text or "").split(","))
+    except ValueError:
+        return text
+    return numbers[0] if len(numbers) == 1 else numbers
+
+
+def _one_character(_: Any, __: Any, text: str | None) -> str | None:
+    text = "\t" if text in ("\\t", "tab") else text
+    if text is not None and (len(text) != 1 or not text.isascii() or text in '"\r\n'):
+        raise click.BadParameter("use one character, or 'tab'.")
+    return text
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(__version__, prog_name="gpformula")
+def main() -> None:
+    """Choose the predictors of a linear regression, exactly, when the data has outliers.
+
+    \b
+    gpformula select "log(price) ~ . - id" cars.csv
+    gpformula example statecrime | gpformula select "murder ~ ." -
+    """
+
+
+@main.command()
+@click.argument("formula")
+@click.argument("file", type=click.File("rb"))
+@click.option("--criterion", type=click.Choice(CRITERIA), default="gp", help="What ranks the models.")
+@click.option("--penalty", default="p3", callback=_number_or_name, help="p1, p2, p3, or a price per column.")
+@click.option("--scale", default="robust", callback=_number_or_name, help="robust, paper, or a known sigma.")
+@click.option("--estimator", type=click.Choice(list(DEFAULT_TUNING)), default="huber", help="mm also resists leverage.")
+@click.option("--tuning", callback=_number_or_name, help="The loss's constant; a,b,c for hampel.")
+@click.option("--force-in", metavar="TERM", multiple=True, help="A term that every model holds; repeatable.")
+@click.option("--max-terms", type=int, help="The most terms in a model, forced ones included.")
+@click.option("--n-best", type=int, default=5, help="How many models to list.")
+@click.option("--weights", metavar="COLUMN", help="Inverse variances.")
+@click.option("--missing", type=click.Choice(["drop", "raise"]), default="drop", help="Rows with missing values.")
+@click.option("--backend", type=click.Choice(BACKENDS), default="numba", help="What scores the candidates.")
+@click.option("--time-limit", type=float, default=60.0, help="Seconds, after which the best so far is shown.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the summary.")
+@click.option(
+    "--plot",
+    "plots",
+    type=(click.Choice(PLOT_KINDS), click.Path(dir_okay=False, path_type=Path)),
+    multiple=True,
+    metavar="KIND FILE",
+    help=f"Save a plot as PNG, PDF or SVG; repeatable. KIND is {', '.join(PLOT_KINDS)}.",
+)
+@click.option("--to-r", type=click.Path(dir_okay=False), help="Write an R script that checks the result.")
+@click.option("--sep", callback=_one_character, help="The field separator, if it is not found.")
+@click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if the file leaves it open.")
+@click.option("--encoding", help="For text that is not UTF-8 or UTF-16, such as cp1252.")
+@click.option("--sheet", help="An Excel sheet's name, or its number from 1.")
+@click.option("--date-format", help="Such as %d/%m/%Y, if the file leaves it open.")
+def select(formula: str, file: Any, as_json: bool, plots: Any, to_r: str | None, **options: Any) -> None:
+    """Select from FORMULA's terms, and print the summary.
+
+    FILE is CSV, TSV, Excel or Parquet; - is standard input. FORMULA is written as in R, and is run as code.
+    """
+    with _plain_messages():
+        with collector_paused():
+            from gpformula.design.design import Design
+            from gpformula.design.formula import mentioned, parse
+            from gpformula.interfaces.files import Request, read_table
+            from gpformula.options import Options
+            from gpformula.selection import select_from_design
+
+            gc.freeze()  # the process is short, and need never look at the libraries' objects again
+
+        reading = {name: options.pop(name) for name in ("sep", "decimal", "encoding", "sheet", "date_format")}
+        weights, missing, force_in = (options.pop(name) for name in ("weights", "missing", "force_in"))
+        settings = Options(**options)
+        names, uses_all = mentioned(parse(formula))
+        data = read_table(file.read(), Request(frozenset(names | {weights} - {None}), uses_all, **reading))
+        result = select_from_design(Design(formula, data, {}, weights, missing), settings, force_in)
+        click.echo(_as_json(result) if as_json else _printable(str(result.summary())))
+        for kind, path in plots:
+            _save_plot(result, kind, path)
+        if to_r:
+            result.to_r(to_r)
+
+
+def _printable(text: str) -> str:
+    encoding = sys.stdout.encoding or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def _as_json(result: Any) -> str:
+    def finite(values: Any) -> dict[str, float | None]:
+        return {name: value if math.isfinite(value) else None for name, value in values.items()}
+
+    return json.dumps(
+        {
+            "selected": result.selected,
+            "formula": result.formula,
+            "params": finite(result.params),
+            "bse": finite(result.best.bse),
+            "scale": result.best.scale,
+            "nobs": result.best.nobs,
+            "n_dropped": len(result.dropped_rows),
+            "table": result.table.to_dict("records"),
+            "search": asdict(result.search),
+            "notes": [*result._record.notes, *result._record.cautions],
+        },
+        indent=2,
+    )
+
+
+def _save_plot(result: Any, kind: str, path: Path) -> None:
+    import matplotlib
+
+    matplotlib.use("agg")
+    figure = result.plot(kind).figure
+    if path.suffix[1:].lower() not in figure.canvas.get_supported_filetypes():
+        raise GpError(f"Cannot tell a plot's format from the name {path}. End it with .png, .pdf or .svg.")
+    figure.savefig(path, dpi=200)
+
+
+@main.command()
+@click.argument("studies", nargs=-1, type=click.Choice(STUDIES))
+@click.option("--n-reps", type=int, default=1000, help="Runs in each cell.")
+@click.option("--seed", type=int, default=1, help="The same seed gives the same numbers.")
+@click.option("--n-jobs", type=int, default=-1, help="Workers; -1 is one for each core.")
+def paper(studies: tuple[str, ...], n_reps: int, seed: int, n_jobs: int) -> None:
+    """Rerun the paper's experiments, all or some, beside its figures."""
+    with _plain_messages():
+        from gpformula.studies.paper import run_study
+
+        for name in studies or STUDIES:
+            click.echo(f"{run_study(name, n_reps, seed, n_jobs)}\n")
+
+
+@main.command()
+@click.argument("name", type=click.Choice(EXAMPLES))
+def example(name: str) -> None:
+    """Print a public-domain data set from statsmodels as CSV."""
+    from importlib import import_module
+
+    data = import_module(f"statsmodels.datasets.{name}").load_pandas().data
+    click.echo(data.to_csv(index=data.index.name is not None, index_label="", lineterminator="\n"), nl=False)

@@ -1,0 +1,29 @@
+# rlm's own test of convergence can pass too early beside a gross outlier, so
+# acc = 0 turns it off and the fit continues until it stands still.
+tuning <- list($TUNING)
+weight <- function(u, deriv = 0) do.call(MASS::psi.$PSI, c(list(u, deriv = deriv), tuning))
+psi <- function(u) u * weight(u)
+slope <- function(u) weight(u, deriv = 1)
+rho <- function(u) {
+  u <- abs(u)
+  with(tuning, switch("$PSI",
+    huber = pmin(u, k) * (u - pmin(u, k) / 2),
+    bisquare = c^2 / 6 * (1 - pmax(1 - (u / c)^2, 0)^3),
+    hampel = pmin(u, a) * (pmin(u, b) - pmin(u, a) / 2) + a / 2 * ((c - b) - (c - pmin(pmax(u, b), c))^2 / (c - b))
+  ))
+}
+
+estimate <- function(x, y, full) {
+  step <- function(start, steps) {
+    suppressWarnings(MASS::rlm(x, y, psi = weight, init = start, acc = 0, maxit = steps))
+  }
+  fit <- step("ls", 25)
+  for (round in 1:400) {
+    before <- fit
+    fit <- step(coef(fit), 25)
+    if (max(abs(fitted(fit) - fitted(before))) <= 1e-12 * fit$s + 1e-14 * max(abs(fitted(fit)))) break
+    if (round > 100) fit$coefficients <- (coef(fit) + coef(before)) / 2  # damps a cycle
+  }
+  report <- summary(fit, method = "XtX")
+  list(coef = coef(fit), se = coef(report)[, "Std. Error"], scale = fit$s, tau = report$stddev)
+}

@@ -1,0 +1,61 @@
+"""The one parallel map, on joblib and therefore on any of its back ends, Dask included."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cache
+from numbers import Integral
+from typing import Any, TypeVar
+
+import joblib
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from gpformula.errors import GpError
+from gpformula.options import check_count
+from gpformula.progress import progress_bar
+
+MAX_REPS = 10_000_000
+CHUNKS_PER_WORKER = 25
+
+Result = TypeVar("Result")
+Task = Callable[[np.random.Generator], Result]
+
+
+def choose_seed(seed: int | None) -> int:
+    """The user's seed, or a fresh one that the result can report."""
+    if seed is None:
+        return int(np.random.default_rng().integers(2**32))
+    check_count("seed", seed, 0, ", or None")
+    return int(seed)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def _run(task: Task[Result], seed: int, replicates: range) -> list[Result]:
+    # BLAS may round differently on two threads, and workers get different numbers of them.
+    with _thread_pools().limit(limits=1):
+        return [task(np.random.default_rng([replicate, seed])) for replicate in replicates]
+
+
+def replicate(
+    tasks: Sequence[Task[Result]], n_reps: int, seed: int, n_jobs: Any, label: str, progress: bool | None
+) -> list[list[Result]]:
+    """Run each task `n_reps` times. A replicate's random numbers depend on its number and `seed` alone."""
+    check_count("n_reps", n_reps, 1)
+    if n_reps * len(tasks) > MAX_REPS:
+        raise GpError(f"That is {n_reps * len(tasks):,} replicates; the limit is {MAX_REPS:,}. Lower n_reps.")
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise GpError(f"n_jobs={n_jobs!r} is not allowed. Use a number of workers, -1 for all cores, or None.")
+    n_chunks = CHUNKS_PER_WORKER * joblib.effective_n_jobs(n_jobs)
+    step = math.ceil(n_reps * len(tasks) / n_chunks)
+    chunks = [(at, range(n_reps)[first : first + step]) for at in range(len(tasks)) for first in range(0, n_reps, step)]
+    results: list[list[Result]] = [[] for _ in tasks]
+    with progress_bar(label, progress) as report:
+        calls = (joblib.delayed(_run)(tasks[at], seed, replicates) for at, replicates in chunks)
+        for done, part in enumerate(joblib.Parallel(n_jobs, return_as="generator")(calls)):
+            results[chunks[done][0]] += part
+            report((done + 1) / len(chunks), "")
+    return results

@@ -1,0 +1,236 @@
+"""How often criteria find a known model, by simulation."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpformula.core.arrays import Floats
+from gpformula.core.criteria import Criterion
+from gpformula.core.fitting import Fitter
+from gpformula.core.layout import Layout, forced_columns
+from gpformula.core.problem import Problem
+from gpformula.core.search import check_enumerable, search, select
+from gpformula.errors import GpError, check_choice, warn
+from gpformula.options import CRITERIA, Options, check_count, check_size
+from gpformula.studies.parallel import choose_seed, replicate
+
+Law = Callable[[np.random.Generator, int], Any]
+
+ERROR_LAWS: dict[str, Law] = {
+    "normal": lambda rng, n: rng.standard_normal(n),
+    "normal25": lambda rng, n: 5 * rng.standard_normal(n),
+    "mixture": lambda rng, n: rng.standard_normal(n) * np.where(rng.random(n) < 0.4, 7.0, 1.0),
+    "cauchy": lambda rng, n: rng.standard_cauchy(n),
+    "slash": lambda rng, n: rng.standard_normal(n) / (1 - rng.random(n)),
+    "t3": lambda rng, n: rng.standard_t(3, n),
+}
+OUTLIER_FACTOR = 50
+MOST_NOISE_TERMS = 12  # efficiency must fit nearly every superset of the true model
+_SETTINGS = ("criterion", "penalty", "scale", "estimator", "tuning", "max_terms", "time_limit")
+
+Choice = tuple[tuple[int, ...], float, float, bool]  # the terms, their loss, the least loss, whether proven
+
+
+@dataclass(frozen=True)
+class _Experiment:
+    """One cell of a simulation. Calling it runs one replicate under every criterion."""
+
+    coefficients: Floats
+    design: Any
+    errors: Law
+    n: int
+    n_outliers: int
+    criteria: list[tuple[Options, Layout]]
+    order: Any  # of the columns, as the layouts have them
+    efficiency: bool
+
+    def _draw(self, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
+        n, m = self.n, len(self.coefficients) - 1
+        if isinstance(self.design, str):
+            x = rng.random((n, m)) if self.design == "uniform" else rng.standard_normal((n, m))
+        else:
+            x = _checked(self.design(rng, n), (n, m), "design") if callable(self.design) else self.design
+        columns = np.ones((m + 1, n))
+        columns[1:] = x.T
+        mean = self.coefficients @ columns
+        y = mean + _checked(self.errors(rng, n), (n,), "errors")
+        if self.n_outliers:
+            resid = y - np.linalg.lstsq(columns.T, y)[0] @ columns
+            y[np.argsort(np.abs(resid))[-self.n_outliers :]] *= OUTLIER_FACTOR
+        return columns[self.order], y, mean
+
+    def __call__(self, rng: np.random.Generator) -> list[Choice]:
+        columns, y, mean = self._draw(rng)
+        shared = Problem.build(columns, y, None, self.criteria[0][1])
+        truth = shared.basis.vectors @ (mean - shared.response.centre)
+        fitters: dict[Any, Fitter] = {}
+        least: dict[Any, float] = {}
+        choices = []
+        for options, layout in self.criteria:
+            key, problem = (options.method, options.max_terms), shared
+            if options.max_terms != shared.layout.max_terms:
+                problem = Problem(shared.basis, shared.response, layout.keeping(shared.basis.kept))
+            fitters[key], ranking = select(problem, options, fitters.get(key))
+            if self.efficiency and key not in least:
+                oracle = Criterion(fitters[key], 1.0, np.zeros(problem.k + 1), target=truth)
+                least[key] = float(search(oracle, 1).scores[0])
+            gap = ranking.coordinates - truth
+            choices.append((problem.layout.terms(ranking.models[0]), gap @ gap, least.get(key, math.nan), ranking.optimal))
+        return choices
+
+
+def _checked(values: Any, shape: tuple[int, ...], name: str) -> Floats:
+    try:
+        array = np.asarray(values, float)
+    except (TypeError, ValueError):
+        raise GpError(f"{name} must be numbers. Code factors as dummy columns.") from None
+    if array.shape != shape or not np.isfinite(array).all():
+        found = "values that are not finite" if array.shape == shape else f"the shape {array.shape}"
+        raise GpError(f"{name} has {found}; finite numbers of the shape {shape} are needed. The first coefficient is the intercept.")
+    return array
+
+
+def _several(value: Any, option: str) -> list[Any]:
+    values = list(value) if isinstance(value, Iterable) and not isinstance(value, (str, Mapping)) else [value]
+    if not values:
+        raise GpError(f"{option} is empty. Give at least one.")
+    return values
+
+
+def _laws(errors: Any) -> dict[str, Law]:
+    if not isinstance(errors, Mapping):
+        labelled: dict[str, Any] = {}
+        for law in _several(errors, "errors"):
+            label = law if isinstance(law, str) else getattr(law, "__name__", "custom").strip("<>")
+            labelled[label if label not in labelled else f"{label} {len(labelled) + 1}"] = law
+        errors = labelled
+    for law in _several(errors.values(), "errors"):
+        if not callable(law):
+            check_choice("errors", law, tuple(ERROR_LAWS), "a function f(rng, n)")
+    return {label: law if callable(law) else ERROR_LAWS[law] for label, law in errors.items()}
+
+
+def _criteria(criteria: Any) -> dict[str, Options]:
+    if not isinstance(criteria, Mapping):
+        for name in (names := _several(criteria, "criteria")):
+            check_choice("criteria", name, CRITERIA, "or a dict from labels to options of gp_select")
+        criteria = {name: {"criterion": name} for name in names}
+    for settings in _several(criteria.values(), "criteria"):
+        if not isinstance(settings, Mapping):
+            raise GpError(f"criteria maps labels to options, as in {{'Gp P2': {{'penalty': 'p2'}}}}, not to {settings!r}.")
+        for name in settings:
+            check_choice("an option in criteria", name, _SETTINGS)
+    return {label: Options(**settings, n_best=1, progress=False) for label, settings in criteria.items()}
+
+
+def gp_simulate(
+    coefficients: Iterable[float],
+    *,
+    n: int | Iterable[int] | None = None,
+    design: Any = "normal",
+    errors: Any = "normal",
+    outliers: int | Iterable[int] = 0,
+    criteria: Any = ("gp", "bic", "aic"),
+    force_in: Any = (),
+    efficiency: bool = True,
+    n_reps: int = 1000,
+    seed: int | None = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> pd.DataFrame:
+    """Draw data from a known linear model many times, and count what each criterion selects.
+
+    Parameters
+    ----------
+    coefficients : sequence of m + 1 numbers
+        The intercept, then one for each predictor. The true model is those that are not 0.
+    n : int or several
+        Sample sizes; by default 40, or the rows of a fixed design.
+    design : "normal", "uniform", f(rng, n), or an array or DataFrame of shape (n, m)
+        Independent N(0, 1) or U(0, 1) predictors, your own draw, or fixed predictors.
+    errors : name or f(rng, n); several; or a dict from labels to these
+        "normal", "t3", and the paper's four: "normal25", "mixture", "cauchy" and "slash".
+    outliers : int or several
+        The responses of this many rows, those with the largest least-squares residuals, are multiplied by 50.
+    criteria : names, or a dict from labels to options of `gp_select`
+        All see the same data.
+    force_in : names or positions of predictors
+        Unless the design is a DataFrame, they are named x1, x2, ...
+    efficiency : bool
+        Whether to compute it. With more than 12 zero coefficients it is NaN.
+    seed, n_jobs
+        The same seed gives the same numbers for any `n_jobs`, which is joblib's.
+
+    Returns
+    -------
+    DataFrame
+        One row for each `n`, `errors`, `outliers` and `criterion`, with the shares of runs that are `optimal`
+        (the true model), `correct` (a proper superset) and `wrong`; mean L2 `efficiency`; a Monte Carlo
+        error `*_se` for each; the median `loss`, |mean - fit|^2 / n; and `models`, a count for each model.
+    """
+    given = _several(coefficients, "coefficients")
+    beta = _checked(given, (len(given),), "coefficients")
+    m = len(beta) - 1
+    names = [str(name) for name in getattr(design, "columns", [f"x{place + 1}" for place in range(m)])]
+    if isinstance(design, str):
+        check_choice("design", design, ("normal", "uniform"), "a function f(rng, n), an array")
+    elif not callable(design):
+        design = _checked(design, (len(np.atleast_1d(design)), m), "design")
+        if n is not None and _several(n, "n") != [len(design)]:
+            raise GpError(f"n={n} does not match the fixed design's {len(design)} rows. Leave n out.")
+        n = len(design)
+    sizes, counts, laws, options = _several(40 if n is None else n, "n"), _several(outliers, "outliers"), _laws(errors), _criteria(criteria)
+    for size, count in product(sizes, counts):
+        check_count("n", size, 1)
+        check_size(size, m + 1)
+        check_count("outliers", count, 0)
+        if count > size:
+            raise GpError(f"outliers={count} is more than n={size}. It is a number of rows.")
+    searches = []
+    for settings in options.values():
+        layout, order = Layout.of_columns(names, forced_columns(force_in, names), settings.max_terms)
+        check_enumerable(settings, layout)
+        searches.append((settings, layout))
+
+    efficiency = efficiency and int((beta[1:] == 0).sum()) <= MOST_NOISE_TERMS
+    cells = list(product(sizes, laws, counts))
+    tasks = [_Experiment(beta, design, laws[law], size, count, searches, order, efficiency) for size, law, count in cells]
+    seed = choose_seed(seed)
+    rows, n_unproven = [], 0
+    for (size, law, count), runs in zip(cells, replicate(tasks, n_reps, seed, n_jobs, "simulating", progress), strict=True):
+        for label, choices in zip(options, zip(*runs, strict=True), strict=True):
+            cell = {"n": size, "errors": law, "outliers": count, "criterion": label}
+            rows.append(cell | _tally(choices, set(np.flatnonzero(beta[1:]).tolist()), names, size))
+            n_unproven += sum(not choice[3] for choice in choices)
+    if n_unproven:
+        warn(f"{n_unproven:,} searches stopped at time_limit, so their choices are not proven. Raise it in criteria.")
+    table = pd.DataFrame(rows)
+    table.attrs["seed"] = seed
+    return table
+
+
+def _tally(choices: tuple[Choice, ...], truth: set[int], names: list[str], n: int) -> dict[str, Any]:
+    runs = len(choices)
+    models = Counter(choice[0] for choice in choices)
+    kinds = dict.fromkeys(("optimal", "correct", "wrong"), 0)
+    for terms, count in models.items():
+        kinds["optimal" if set(terms) == truth else "correct" if set(terms) > truth else "wrong"] += count
+    row: dict[str, Any] = {kind: count / runs for kind, count in kinds.items()}
+    row |= {f"{kind}_se": math.sqrt(row[kind] * (1 - row[kind]) / runs) for kind in kinds}
+    loss, least = np.array([choice[1:3] for choice in choices]).T
+    ratios = np.minimum((least + 1e-300) / (loss + 1e-300), 1.0)
+    return row | {
+        "efficiency": float(ratios.mean()),
+        "efficiency_se": float(ratios.std() / math.sqrt(max(runs - 1, 1))),
+        "loss": float(np.median(loss)) / n,
+        "n_reps": runs,
+        "models": {tuple(names[place] for place in terms): count for terms, count in models.most_common()},
+    }
