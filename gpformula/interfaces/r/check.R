@@ -15,11 +15,21 @@ $COLUMNS
 used <- data$.used == 1
 n <- sum(used)
 
+# In x:z + x:f, R would drop the slope of f's first level although x is not a term.
+whole_levels <- function(terms) {
+  holds <- attr(terms, "factors") > 0
+  for (cell in which(holds)) {
+    margin <- replace(holds, cell, FALSE)[, col(holds)[cell]]
+    if (any(margin) && !any(colSums(holds != margin) == 0)) attr(terms, "factors")[cell] <- 2L
+  }
+  terms
+}
+
 # Transforms see every row, as in lm(). Rows are multiplied by the roots of their
 # weights, as in rlm(wt.method = "inv.var"), and redundant columns are left out.
 design <- function(formula) {
   frame <- suppressWarnings(model.frame(formula, data, na.action = na.pass))[used, , drop = FALSE]
-  x <- model.matrix(attr(frame, "terms"), frame)
+  x <- model.matrix(whole_levels(attr(frame, "terms")), frame)
   offset <- if (is.null(model.offset(frame))) 0 else model.offset(frame)
   root <- sqrt(data$.weight[used])
   pivoted <- qr(x, tol = 1e-11)

@@ -1,0 +1,13 @@
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pip
+  - r-base
+  - r-leaps
+  - r-mass
+  - r-mumin
+  - r-robust
+  - r-robustbase
+  - rpy2
