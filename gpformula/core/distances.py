@@ -52,15 +52,18 @@ def robust_distances(columns: Floats) -> tuple[Floats, float]:
     q = len(columns)
     if q == 0:
         return np.zeros(n), 0.0
-    half = (rows + q + 1) // 2
+    half, standard = (rows + q + 1) // 2, _standardised(sample)
+    radius = np.median((standard**2).sum(axis=0))
 
-    def concentrate(core: Ints, steps: int) -> tuple[float, Ints]:
+    def concentrate(core: Ints, steps: int) -> tuple[tuple[bool, float], Ints]:
         for _ in range(steps):
             squares, volume = squared_distances(sample, sample[:, core])
             core, before = np.sort(np.argsort(squares, kind="stable")[:half]), core
             if np.array_equal(core, before):
                 break
-        return volume, core
+        # A tight cluster of outliers can shrink the determinant, but drags the centre from the medians.
+        is_central = (standard[:, core].mean(axis=1) ** 2).sum() <= radius / 2
+        return (not is_central, volume), core
 
     order = np.argsort(squared_distances(sample, sample)[0], kind="stable")  # makes row order irrelevant
     n_draws = int(min(200, 3e7 / (rows * q * q)))

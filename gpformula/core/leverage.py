@@ -15,6 +15,7 @@ from gpformula.core.problem import Problem, Response
 from gpformula.options import DEFAULT_TUNING
 
 SAMPLE_ROWS = 2_000
+NEGLIGIBLE = 0.01  # of the largest leverage; many rows always include a few mild cases
 NOTICEABLE = 0.25  # the root mean square shift of the fitted values, in scales
 
 
@@ -47,7 +48,8 @@ def misleading_rows(problem: Problem, resid: Floats, estimator: Estimator) -> In
     outliers = problem.basis.vectors[:, far]
     others = np.eye(k) * (1 + 1e-12) - outliers @ outliers.T
     leverage = np.einsum("ij,ij->j", outliers, np.linalg.solve(others, outliers))
-    bad = np.flatnonzero(far)[leverage * (n - far.sum()) > 1 + chdtri(k - 1, 0.025)]
+    usual = (1 + chdtri(k - 1, 0.025)) / (n - far.sum())
+    bad = np.flatnonzero(far)[leverage > max(usual, NEGLIGIBLE * leverage.max())]
     if not len(bad):
         return nothing
     keep = np.ones(n, bool)

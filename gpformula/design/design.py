@@ -127,8 +127,9 @@ class Design:
         if self.all_weights is not None and (rows := (self.all_weights == 0) & ~dropped).any():
             self.row_notes.append(f"{counted(int(rows.sum()), 'row')} of weight 0 dropped.")
             dropped |= rows
-        if dropped.all():
-            raise GpError(" ".join(["There are no usable rows.", *self.row_notes, "Drop the emptiest columns or add rows."]))
+        if len(dropped) - dropped.sum() < 2:
+            count = "are no usable rows" if dropped.all() else "is only one usable row"
+            raise GpError(" ".join([f"There {count}.", *self.row_notes, "Drop the emptiest columns or add rows."]))
 
         self.kept: Any = ~dropped if dropped.any() else slice(None)
         self.index, self.dropped_rows = self.all_rows[self.kept], self.all_rows[dropped]

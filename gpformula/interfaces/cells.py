@@ -1,6 +1,7 @@
 """Read a file's text cells as numbers, logicals, dates or categories, and never guess between two readings."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ from gpformula.errors import GpError
 _MISSING = pa.array(["", "NA"])
 _MISSING_NUMBER = pa.array(["", "na", "nan", "n/a", "#n/a", "<na>", "nat", "null", "none", "."])
 _GAPS = " '’\u00a0\u202f"
+_PLAIN = str.maketrans("\u00a0\u202f‘’“”–", "  ''\"\"-", "\u200b\ufeff")
 _DATE_FORMATS = (
     *("ISO8601", "%d/%m/%Y", "%d-%m-%Y", "%m/%d/%Y", "%m-%d-%Y", "%d.%m.%Y"),
     *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"),
@@ -83,8 +85,19 @@ def typed_columns(names: list[str], columns: list[Any], used: list[bool], spelli
         elif is_used and not is_category and (dates := _as_dates(cells, name, spelling.date_format)) is not None:
             typed.append(dates)
         else:
-            typed.append(_blank_to_null(column, _MISSING).to_pandas())
+            text = _blank_to_null(column, _MISSING).to_pandas()
+            typed.append(_merge_lookalikes(text) if is_used else text)
     return typed
+
+
+def _merge_lookalikes(text: pd.Series) -> pd.Series:
+    """Levels that differ only as editors change them (no-break spaces, curly quotes, accents) are one level."""
+    levels = text.value_counts().index
+    if "".join(levels).isascii():
+        return text
+    commonest: dict[str, str] = {}
+    merged = {level: commonest.setdefault(unicodedata.normalize("NFC", level).translate(_PLAIN), level) for level in levels}
+    return text if len(commonest) == len(merged) else text.map(merged)
 
 
 def _as_dates(cells: Any, name: str, date_format: str | None) -> pd.Series | None:

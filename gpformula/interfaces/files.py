@@ -85,6 +85,8 @@ def _read_text(content: bytes, request: Request) -> tuple[Grid, str]:
             f"The file is not {getattr(error, 'encoding', 'valid')} text, Excel or Parquet. If it is text, name "
             "its encoding; Excel's in Western Europe and the Americas is --encoding cp1252."
         ) from None
+    if "\0" in text:
+        raise GpError("The file holds NUL bytes, so it is damaged or is not CSV, TSV, Excel or Parquet. Export it again.")
     lines = list(islice(io.StringIO(text[:4_000_000], newline=""), HEAD_ROWS))
     sep = request.sep or _separator(lines)
     reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
@@ -107,16 +109,16 @@ def _read_text(content: bytes, request: Request) -> tuple[Grid, str]:
 
 
 def _separator(lines: list[str]) -> str:
-    from clevercsv import Detector
+    from clevercsv import Detector, Error
 
     sample = "\n".join(line.rstrip("\r\n") for line in lines[:40] if line.strip())
-    for choices in (",;\t|", " "):
-        if any(choice in sample for choice in choices):
-            dialect = Detector().detect(sample, delimiters=list(choices))
-            if dialect is None:
-                raise GpError("The file's separator is unclear. Name it with --sep.")
-            return dialect.delimiter or ","
-    return ","
+    try:
+        dialect = Detector().detect(sample, delimiters=list(",;\t| ")) if sample else None
+    except Error:
+        dialect = None
+    if dialect is None and any(choice in sample for choice in ",;\t|"):
+        raise GpError("The file's separator is unclear. Name it with --sep.")
+    return dialect.delimiter or "," if dialect else ","
 
 
 def _split(body: bytes, sep: str, width: int, lines_above: int) -> list[Any]:

@@ -113,12 +113,13 @@ class Summary:
     _repr_html_ = as_html
 
 
-def numbers(values: Iterable[float], digits: int = 4, least_decimals: int = 0) -> list[str]:
+def numbers(values: Iterable[float], digits: int = 4) -> list[str]:
     """One column of numbers with a common count of decimals, or in scientific form if their sizes demand it."""
     values = list(values)
     sizes = [math.floor(math.log10(abs(value))) for value in values if value and math.isfinite(value)]
-    decimals = max(least_decimals, digits - 1 - min(sizes, default=0))
-    if decimals > 7 or max(sizes, default=0) + decimals > 10:
+    decimals = max(0, digits - 1 - min(sizes, default=0))
+    decimals -= decimals > 5
+    if decimals > 6 or max(sizes, default=0) + decimals > 10:
         return [f"{value:.{digits - 1}e}" for value in values]
     return [f"{value + 0.0:.{decimals}f}" for value in values]
 

@@ -1,0 +1,149 @@
+import os
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from statsmodels.robust.robust_linear_model import RLM
+
+from gpformula import GpError, GpWarning, gp_select
+from tests import oracle, samples
+
+
+def test_members(stackloss):
+    result = gp_select("stack.loss ~ Air.Flow + Water.Temp + Acid.Conc.", stackloss)
+    assert result.selected == ("Air.Flow", "Water.Temp")
+    assert result.formula == "stack.loss ~ Air.Flow + Water.Temp"
+    assert list(result.table.columns) == ["terms", "p", "score", "delta"]
+    np.testing.assert_allclose(result.table["delta"], result.table["score"] - result.table["score"][0], atol=1e-12)
+    fit = result.best
+    assert (fit.nobs, fit.df_resid, fit.converged, list(fit.outliers)) == (21, 18, True, [21, 4])
+    np.testing.assert_allclose(fit.pvalues, 2 * stats.t.sf(abs(fit.params / fit.bse), 18))
+    np.testing.assert_allclose(fit.conf_int(0.1)[1], fit.params + stats.t.ppf(0.95, 18) * fit.bse)
+    assert list(result.tidy().columns) == ["term", "estimate", "std.error", "statistic", "p.value"]
+    assert fit.glance().loc[0, ["sigma", "nobs", "n.outliers"]].tolist() == [fit.scale, 21, 2]
+    rows = fit.augment()
+    assert list(rows.columns[:3]) == ["stack.loss", *result.selected] and rows.index.equals(stackloss.index)
+    np.testing.assert_allclose(rows[".fitted"] + rows[".resid"], stackloss["stack.loss"])
+    assert list(rows.index[rows[".outlier"]]) == [4, 21]
+
+
+@pytest.mark.parametrize("estimator", ["huber", "hampel", "mm", "ols"])
+def test_statsmodels_fits_on_first_use_and_in_the_users_units(data, estimator, monkeypatch):
+    calls, fit = [], RLM.fit
+    monkeypatch.setattr(RLM, "fit", lambda self, **options: calls.append(1) or fit(self, **options))
+    result = gp_select("y ~ .", data * 1e6, estimator=estimator)
+    assert repr(result) and not calls
+    best, rlm = result.best, result.best.rlm
+    assert len(calls) == 1
+    for name in ("params", "bse", "resid", "fittedvalues"):
+        pd.testing.assert_series_equal(getattr(rlm, name), getattr(best, name), rtol=1e-9)
+    np.testing.assert_allclose(rlm.weights, best.robust_weights, atol=1e-9)
+    assert rlm.scale == best.scale and "x1" in str(rlm.summary())
+
+
+def test_results_are_immutable(data):
+    result = gp_select("y ~ .", data)
+    for owner, name in [(result, "selected"), (result, "best"), (result.best, "scale"), (result.search, "optimal")]:
+        with pytest.raises(AttributeError):
+            setattr(owner, name, None)
+    params, table = result.params, result.table
+    params.iloc[:], table["score"] = 0, 0
+    assert result.params.all() and result.table["score"].all()
+
+
+def test_the_empty_models(data):
+    noise = data.assign(y=data.y - 1 - 2 * data.x1 + 1.5 * data.x3)
+    assert gp_select("y ~ .", noise).formula == "y ~ 1"
+    result = gp_select("y ~ 0 + .", noise)
+    assert (result.formula, result.selected, len(result.params)) == ("y ~ 0", (), 0)
+    assert (result.predict(noise, "prediction")["fit"] == 0).all() and "No coefficients" in str(result.summary())
+
+
+def test_predict(mixed):
+    result = gp_select("y ~ scale(a) + I(b - b.mean()) + f + c", mixed)
+    assert result.selected == ("scale(a)", "I(b - b.mean())", "f")
+    new = mixed.loc[[9, 2, 5, 7], ["f", "b", "a"]].set_axis(list("wxyy"))
+    expected = result.best.fittedvalues[[9, 2, 5, 7]].set_axis(new.index)
+    pd.testing.assert_series_equal(result.predict(new), expected)
+    gaps = new.assign(c=np.nan, a=new.a.mask(new.index == "w"), f=new.f.mask(new.index == "x"))
+    pd.testing.assert_series_equal(result.predict(gaps), expected.where(new.index == "y"))
+    assert result.predict(new.assign(f=None)).isna().all() and result.predict(new.head(0), "confidence").empty
+    assert result.predict(new.iloc[0].to_dict())[0] == pytest.approx(expected["w"])
+    for change, message in [({"f": "zz"}, "level 'zz'.*p, q, r"), ({"a": "1"}, "held numbers"), ({"b": np.inf}, "infinite")]:
+        with pytest.raises(GpError, match=message):
+            result.predict(new.assign(**change))
+    with pytest.raises(GpError, match="needs the column 'a'"):
+        result.predict(new.drop(columns="a"))
+
+
+@pytest.mark.parametrize("estimator", ["huber", "mm"])
+def test_intervals_cover(estimator):
+    covered = []
+    for seed in range(300):
+        data = samples.linear(seed, 123, 3).iloc[3:]
+        new = data.tail(20)
+        fit = gp_select("y ~ .", data.head(100), estimator=estimator, n_best=1).full
+        mean, (line, row) = 1 + 2 * new.x1 - 1.5 * new.x3, (fit.predict(new, kind) for kind in ("confidence", "prediction"))
+        covered.append([mean.between(line.lwr, line.upr).mean(), new.y.between(row.lwr, row.upr).mean()])
+    assert np.mean(covered, axis=0) == pytest.approx([0.95, 0.95], abs=0.025)
+
+
+def test_a_weighted_prediction_interval_needs_weights(data):
+    result = gp_select("y ~ .", data.assign(w=4.0), weights="w")
+    with pytest.raises(GpError, match="weights="):
+        result.predict(data, "prediction")
+    pd.testing.assert_frame_equal(result.predict(data, "prediction", weights=4), gp_select("y ~ .", data).predict(data, "prediction"))
+
+
+def test_compare(mixed):
+    terms = ["a", "b", "c", "d", "f", "a:f"]
+    table = gp_select(samples.formula_of(terms), mixed, force_in="d").compare()
+    assert list(table.index) == ["gp", "aic", "bic", "cp", "rfpe", "rbic"]
+    for name in table.index:
+        oracle.assert_table(table.loc[[name]], oracle.brute_force(mixed, terms, criterion=name, force_in=["d"])[:1])
+    with pytest.warns(GpWarning, match="Skipped rfpe and rbic"):
+        assert len(gp_select("y ~ .", samples.linear(0, 200, 30)).compare()) == 4
+
+
+def test_a_pickle_predicts_in_another_process(mixed, tmp_path):
+    rng, power = np.random.default_rng(0), 2  # noqa: F841
+
+    def jitter(x):
+        return x + rng.normal(size=len(x))
+
+    twice = lambda x: 2 * x  # noqa: E731, F841
+    mixed.loc[3, "a"] = np.nan
+    formula = "y ~ bs(a, df=4) + twice(center(b)) + C(f, Sum) + np.abs(I(c^power)) + jitter(d) + offset(e/9)"
+    result = gp_select(formula, mixed, penalty=lambda n, p, k: 6 * p, weights=np.linspace(1, 2, 120))
+    boot = result.bootstrap(5, seed=0, size=1.0)
+    (tmp_path / "in").write_bytes(pickle.dumps((result, result.full, boot, mixed)))
+    code = """
+import pickle
+result, full, boot, data = pickle.load(open("in", "rb"))
+pickle.dump((result.predict(data), full.params, str(result.summary()), boot.conf_int()), open("out", "wb"))
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True, env=os.environ)
+    predictions, params, summary, limits = pickle.loads((tmp_path / "out").read_bytes())
+    pd.testing.assert_series_equal(predictions, result.predict(mixed))
+    pd.testing.assert_series_equal(params, result.full.params)
+    pd.testing.assert_frame_equal(limits, boot.conf_int())
+    assert summary == str(result.summary())
+
+
+@pytest.mark.parametrize("path", sorted((Path(__file__).parents[1] / "data").glob("format_*.pickle")), ids=lambda path: path.stem)
+def test_every_stored_format_opens(path):
+    """Each file holds a selection, its full fit and a bootstrap of the frozen R case "synthetic"."""
+    from r_validation.comparing import assert_fit
+    from tests.test_frozen_r_values import CASES
+
+    result, full, boot = pickle.loads(path.read_bytes())
+    case = CASES["synthetic"]
+    assert_fit(full, case["fits"]["huber"])
+    np.testing.assert_allclose(result.table["score"], sorted(case["ranking"]["p3"])[:5], rtol=1e-8)
+    np.testing.assert_allclose(result.predict(case["data"]), result.best.fittedvalues)
+    assert boot.n_reps == 20 and "Inclusion" in str(boot.summary())
