@@ -21,9 +21,9 @@ def errors(rng, n):
 
 def standard(rng, n, m, rho=0.5):
     """A random fifth of the predictors is active, with coefficients of size 0.5 to 1.5."""
-    x, beta = predictors(rng, n, m, rho), np.zeros(m)
+    beta = np.zeros(m)
     beta[rng.choice(m, m // 5, replace=False)] = rng.choice([-1, 1], m // 5) * rng.uniform(0.5, 1.5, m // 5)
-    names = [f"x{j}" for j in range(m)]
+    x, names = predictors(rng, n, m, rho), [f"x{j}" for j in range(m)]
     frame = pd.DataFrame(x.T, columns=names, copy=False).assign(y=1 + beta @ x + errors(rng, n))
     return "y ~ " + " + ".join(names), frame
 

@@ -5,14 +5,20 @@ edit in another file, so kernels that call each other share a file. `np.intp(0)`
 from compiling a callee again for the literal.
 """
 
+import os
+import subprocess
 import sys
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numba
 from numba.core import event
 
 from gpformula.loading import collector_paused
+
+_IN_HELPER = "gpformula.core.search_kernels"
 
 # Sums may be reordered, which lets them vectorise; infinities and NaN keep their meaning.
 _FLAGS = {
@@ -23,27 +29,40 @@ _FLAGS = {
 }
 
 
-class _CompileNotice(event.Listener):
-    given = False
+class _FirstCompile(event.Listener):
+    """Say what is going on, and have a second process fill the cache for the other file of kernels."""
+
+    announced = False
+    helper: subprocess.Popen[bytes] | None = None
 
     def on_start(self, _: Any) -> None:
-        if not self.given:
-            self.given = True
-            print("gpformula: compiling its kernels; this happens once and takes seconds.", file=sys.stderr)
+        if self.announced:
+            return
+        self.announced = True
+        print("gpformula: compiling its kernels; this happens once and takes seconds.", file=sys.stderr)
+        is_python = Path(sys.executable or "").name.lower().startswith("python")  # not so in a frozen app
+        if _IN_HELPER not in sys.modules and is_python and (os.cpu_count() or 1) > 1:
+            code = f"import sys; sys.path.insert(0, sys.argv[1]); import {_IN_HELPER}"
+            with suppress(OSError):  # without the helper, that file is compiled here
+                self.helper = subprocess.Popen(
+                    [sys.executable, "-P", "-c", code, Path(__file__).parents[2]], stderr=subprocess.DEVNULL
+                )
 
     def on_end(self, _: Any) -> None:
         pass
 
 
-_NOTICE = _CompileNotice()
+_FIRST_COMPILE = _FirstCompile()
 
 
 def kernel(arguments: str) -> Callable[[Callable[..., Any]], Any]:
     """Compile a function that Python calls. `arguments` gives numba types; arrays are C-contiguous."""
 
     def compile_now(function: Callable[..., Any]) -> Any:
+        if function.__module__ == _IN_HELPER and _FIRST_COMPILE.helper:
+            _FIRST_COMPILE.helper.wait()
         signature = "(" + arguments.replace(":]", "::1]") + ",)"
-        with event.install_listener("numba:compile", _NOTICE), collector_paused():
+        with event.install_listener("numba:compile", _FIRST_COMPILE), collector_paused():
             try:
                 return numba.njit(signature, cache=True, **_FLAGS)(function)
             except RuntimeError:  # numba found no folder that it may write to

@@ -251,7 +251,7 @@ def branch(
         one_more = room == 1 and only_terms
         if not changed and limit < math.inf:
             frame[BOUND] = max(frame[BOUND], base)
-            if not one_more and f > 12 and counters[WORK] - frame[TUNED_AT] > 20.0 * f * f * f + 3e6:
+            if not one_more and f > 12 and counters[WORK] - frame[TUNED_AT] > 40.0 * f * f * f + 1e7:
                 frame[TUNED_AT], counters[DEPTH] = counters[WORK], depth
                 return NEEDS_DIAGONAL, n_found
 
@@ -286,16 +286,22 @@ def branch(
                 gain, needed = _best_gains(gains, is_term, free, n_free, room)
                 slack = limit - (bound - gain)
                 frame[BOUND] = max(frame[BOUND], bound - gain)
-                hopeless = sweep > 0 and limit - relaxed > 0.8 * slack  # no b would prune this node
+                hopeless = sweep > 0 and limit - relaxed > (0.8 * slack if sweep < 3 else 0.0)  # no b would prune this node
                 if one_more or slack < 0 or hopeless or sweep + 1 == MOST_SWEEPS:
                     hurdle = needed
                     break
                 hurdle = 0.5 * (hurdle + needed)
             feasible = not slack < 0
+            heaviest = 0.0
             for i in range(n_free):
                 surplus = gains[i] - hurdle * is_term[free[i]]
                 if feasible and abs(surplus) > slack:
                     feasible, changed = _decide(status, needs, free[i], surplus > 0), True
+                weight = 0.0  # branch on the block that the relaxed solution leans on most
+                for j in range(starts[i], starts[i + 1]):
+                    weight += arena[b + j] * arena[b + j] * arena[a + j * f + j]
+                if weight > heaviest:
+                    heaviest, choice = weight, i
         if not feasible:
             continue
         counters[DEPTH] = depth

@@ -1,6 +1,7 @@
 """The state of one branch and bound, advanced a slice of work at a time."""
 
 import math
+from contextlib import suppress
 
 import numpy as np
 
@@ -8,9 +9,10 @@ from gpformula.core import search_kernels as kernels
 from gpformula.core.arrays import Bools, Floats
 from gpformula.core.bound import Bound
 from gpformula.core.criteria import Prices
-from gpformula.core.relaxation import tune_diagonal
+from gpformula.core.relaxation import best_diagonal, scaled_diagonal
 
 SLICE = 5e7  # multiplications between looks at the clock and the keyboard
+MOST_TUNED = 600  # free columns; the Newton steps for more would hold up the clock
 
 
 class Tree:
@@ -72,4 +74,9 @@ class Tree:
         slope = prices.slopes[widths[status == kernels.IN].sum()]
         block_prices = slope * widths[free] + self.term_price * self.bound.is_term[free]
         beta, dual, diagonal = node[2 * f : 2 * f + 3]
-        tune_diagonal(node[:f], node[f : 2 * f], beta, dual, diagonal, widths[free], block_prices, self.bound.error)
+        gram, inverse, widths = node[:f], node[f : 2 * f], widths[free]
+        d = scaled_diagonal(inverse, widths)
+        if diagonal[0] > 0 and block_prices.min() > 0 and f <= MOST_TUNED:  # the quick choice was not enough
+            with suppress(np.linalg.LinAlgError):
+                d, dual[:] = best_diagonal(gram, beta, d, widths, block_prices)
+        diagonal[:] = np.repeat(d, widths) / (1.001 + 4 * self.bound.error)

@@ -39,6 +39,25 @@ _SETTINGS = ("criterion", "penalty", "scale", "estimator", "tuning", "max_terms"
 Choice = tuple[tuple[int, ...], float, float, bool]  # the terms, their loss, the least loss, whether proven
 
 
+def draw_sample(
+    rng: np.random.Generator, coefficients: Floats, n: int, design: Any, errors: Law, n_outliers: int
+) -> tuple[Floats, Floats, Floats]:
+    """The columns, intercept first and one in each row; the response; and its true mean."""
+    m = len(coefficients) - 1
+    if isinstance(design, str):
+        x = rng.random((n, m)) if design == "uniform" else rng.standard_normal((n, m))
+    else:
+        x = _checked(design(rng, n), (n, m), "design") if callable(design) else design
+    columns = np.ones((m + 1, n))
+    columns[1:] = x.T
+    mean = coefficients @ columns
+    y = mean + _checked(errors(rng, n), (n,), "errors")
+    if n_outliers:
+        resid = y - np.linalg.lstsq(columns.T, y)[0] @ columns
+        y[np.abs(resid).argsort()[-n_outliers:]] *= OUTLIER_FACTOR
+    return columns, y, mean
+
+
 @dataclass(frozen=True)
 class _Experiment:
     """One cell of a simulation. Calling it runs one replicate under every criterion."""
@@ -52,24 +71,9 @@ class _Experiment:
     order: Any  # of the columns, as the layouts have them
     efficiency: bool
 
-    def _draw(self, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
-        n, m = self.n, len(self.coefficients) - 1
-        if isinstance(self.design, str):
-            x = rng.random((n, m)) if self.design == "uniform" else rng.standard_normal((n, m))
-        else:
-            x = _checked(self.design(rng, n), (n, m), "design") if callable(self.design) else self.design
-        columns = np.ones((m + 1, n))
-        columns[1:] = x.T
-        mean = self.coefficients @ columns
-        y = mean + _checked(self.errors(rng, n), (n,), "errors")
-        if self.n_outliers:
-            resid = y - np.linalg.lstsq(columns.T, y)[0] @ columns
-            y[np.argsort(np.abs(resid))[-self.n_outliers :]] *= OUTLIER_FACTOR
-        return columns[self.order], y, mean
-
     def __call__(self, rng: np.random.Generator) -> list[Choice]:
-        columns, y, mean = self._draw(rng)
-        shared = Problem.build(columns, y, None, self.criteria[0][1])
+        columns, y, mean = draw_sample(rng, self.coefficients, self.n, self.design, self.errors, self.n_outliers)
+        shared = Problem.build(columns[self.order], y, None, self.criteria[0][1])
         truth = shared.basis.vectors @ (mean - shared.response.centre)
         fitters: dict[Any, Fitter] = {}
         least: dict[Any, float] = {}
