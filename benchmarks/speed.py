@@ -152,7 +152,7 @@ def growth():
             limit(f"  growth of {name}", after / before, 12, "times")
 
     frame = problems.standard(RNG, 1_000_000, 10)[1].assign(group=RNG.choice(list("abcdefghijk"), 1_000_000))
-    frame["y"] += frame["group"] == "b"
+    frame["y"] += pd.factorize(frame["group"], sort=True)[0]  # so that both select the same columns
     dummies = pd.get_dummies(frame, drop_first=True, dtype=float)
     ratio = seconds(lambda: whole_call("y ~ .", frame), 3) / seconds(lambda: whole_call("y ~ .", dummies), 3)
     limit("a text factor against its dummies, 1,000,000 rows", ratio, 1.5, "times")

@@ -10,6 +10,8 @@ from gpformula.errors import GpError, check_choice
 
 CRITERIA = ("gp", "aic", "bic", "cp", "rfpe", "rbic")
 LEAST_SQUARES_CRITERIA = ("aic", "bic", "cp")
+LISTING_CRITERIA = ("rfpe", "rbic")  # no least-squares bound, so they list every subset
+CONVEX_ESTIMATORS = ("huber", "ols")
 PENALTIES = ("p1", "p2", "p3")
 SCALES = ("robust", "paper")
 BACKENDS = ("numba", "statsmodels")

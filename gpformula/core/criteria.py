@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gpformula.core.arrays import Bools, Floats, Ints
-from gpformula.core.fitting import Fitter
+from gpformula.core.fitting import Fitter, m_estimates
 from gpformula.errors import GpError
-from gpformula.options import Options, Penalty
+from gpformula.options import CONVEX_ESTIMATORS, Options, Penalty
 
 LOG_CEILING = 1e6  # stands for "too many columns", as kernels prefer finite prices
 
@@ -32,7 +32,6 @@ class Criterion:
     Scores leave out `offset`, which can be so large that it would swallow their differences.
     """
 
-    has_bound = True
     offset = 0.0
 
     def __init__(
@@ -116,12 +115,15 @@ class LogLikelihood(Criterion):
 
 
 class RobustLoss(Criterion):
-    """weight * sum(rho(r / s)) + penalty[p], with r from the subset's fit and s from the full one."""
+    """weight * sum(rho(r / s)) + penalty[p], with r from the subset's fit and s from the full one.
 
-    has_bound = False
+    Least squares gives no bound on this, so every subset must be listed; see `_sift` in `search.py`.
+    """
 
     def __init__(self, fitter: Fitter, weight: float, penalty: Floats) -> None:
-        super().__init__(fitter, fitter.description.tau, penalty)
+        # In this unit the squared distance approximates the rise in the loss, which steers the first guesses.
+        super().__init__(fitter, fitter.description.tau * math.sqrt(2 / (weight * fitter.description.optimism)), penalty)
+        self.is_convex = fitter.estimator.name in CONVEX_ESTIMATORS
         self._weight = weight * fitter.problem.n
         self.offset = self._weight * fitter.description.mean_rho
         # Far out, rho is linear or flat: moving such a row in changes every model's sum by the same amount.
@@ -137,10 +139,18 @@ class RobustLoss(Criterion):
         means = [self._mean_rho(self._resid + gap @ vectors) for gap in self._centre - coordinates]
         return self._weight * (np.array(means) - self._least)
 
+    def least_lack_of_fit(self, model: Bools) -> float:
+        """What no model inside this one can beat: the least loss at the full fit's scale, if that is convex."""
+        fitter = self.fitter
+        if not self.is_convex:
+            return -self.offset
+        columns = fitter.problem.columns(model[None])
+        start = fitter.projections(model[None])
+        fit = m_estimates(fitter.problem.basis, fitter.problem.response, fitter.estimator, columns, start, fitter.full.scale)
+        return float(self._lack_of_fit(fit.coordinates)[0]) - 1e-9 * self._weight * self._least if fit.converged[0] else 0.0
+
     def lowest_score(self, bound: float, cutoff: float) -> float:
-        """Huber's full fit minimises the sum at its own scale; a redescending one need not."""
-        is_convex = self.fitter.estimator.name in ("huber", "ols")
-        return float(self.penalty.min()) - (0.0 if is_convex else self.offset)
+        return max(bound, float(self.penalty.min()) - (0.0 if self.is_convex else self.offset))
 
 
 def make_criterion(options: Options, fitter: Fitter) -> Criterion:

@@ -377,7 +377,7 @@ def fit_subsets(
                 scale = mad if damping == 1.0 else scale + damping * (mad - scale)
             if rule == S_SCALE:
                 scale = _s_scale(resid, max(scale, floor), c, 0.5 * (n - p))
-            piece = _piece(resid, c * scale, lower, upper) if kind == HUBER else 0
+            piece = _piece(resid, c * scale, lower, upper) if kind == HUBER and rule == MAD_SCALE else 0
             if jumped and piece != last_piece:
                 _add(-1.0, step, coef, p)
                 moved, last_piece, jumped = math.inf, 0, False

@@ -9,7 +9,7 @@ import numpy as np
 
 from gpformula.core.arrays import Bools, Floats
 from gpformula.core.bound import Bound
-from gpformula.core.criteria import Criterion, Prices, make_criterion
+from gpformula.core.criteria import Criterion, Prices, RobustLoss, make_criterion
 from gpformula.core.estimators import Estimator
 from gpformula.core.fitting import Fitter
 from gpformula.core.layout import Layout
@@ -18,7 +18,7 @@ from gpformula.core.local_search import LocalSearch
 from gpformula.core.problem import Problem
 from gpformula.core.tree import Tree
 from gpformula.errors import GpError
-from gpformula.options import MAX_ENUMERATED, Options
+from gpformula.options import LISTING_CRITERIA, MAX_ENUMERATED, Options
 from gpformula.progress import progress_bar
 
 FEW_TERMS = 7  # up to here, projecting every subset is quicker than setting up a tree
@@ -43,7 +43,7 @@ class Ranking:
 
 def check_enumerable(options: Options, layout: Layout) -> None:
     """Refuse a request that needs more fits than can be made."""
-    unbounded = options.criterion in ("rfpe", "rbic")
+    unbounded = options.criterion in LISTING_CRITERIA
     if not (unbounded or (options.n_best or math.inf) > MAX_ENUMERATED):
         return
     if (layout.n_models or math.inf) > MAX_ENUMERATED:
@@ -51,7 +51,7 @@ def check_enumerable(options: Options, layout: Layout) -> None:
         cause = f"criterion={options.criterion!r} has no bound, so it" if unbounded else f"n_best={options.n_best}"
         other = "criterion='gp', 'aic', 'bic' or 'cp'" if unbounded else "a smaller n_best"
         raise GpError(
-            f"{cause} must fit all {count} subsets, and the limit is {MAX_ENUMERATED:,}. "
+            f"{cause} must list all {count} subsets, and the limit is {MAX_ENUMERATED:,}. "
             f"Use {other}, or narrow the search with max_terms, force_in or fewer terms."
         )
 
@@ -76,8 +76,11 @@ def search(
     board = Leaderboard(criterion, n_best or MAX_ENUMERATED)
     cost = 1 if criterion.fitter.backend == "numba" else 100
     batch = max(2, BATCH_CELLS // (cost * (problem.n + 50) * (problem.k + 1)))
-    if not criterion.has_bound or n_best is None or layout.room == 0:
+    if n_best is None or layout.room == 0:
         lowest = _enumerate(board, batch, deadline, report)
+    elif isinstance(criterion, RobustLoss):
+        is_worth_it = criterion.is_convex and len(layout.all_models) > batch
+        lowest = (_sift if is_worth_it else _enumerate)(board, batch, deadline, report)
     elif layout.n_candidates <= FEW_TERMS and problem.k <= FEW_COLUMNS:
         lowest = _in_order_of_bound(board, batch, deadline)
     else:
@@ -94,7 +97,7 @@ def _enumerate(board: Leaderboard, batch: int, deadline: float, report: Report |
         board.add(models)
         return None
     # The most promising first, in case time runs out: those nearest the bound's own choice.
-    guess = _BranchAndBound(board, batch, deadline, None).first_guess()
+    guess = _BranchAndBound(board, batch, deadline, None).first_guesses(1)
     models = models[np.argsort((models[:, criterion.layout.n_forced :] != guess).sum(axis=1), kind="stable")]
     for start in range(0, len(models), batch):
         if start and monotonic() > deadline:
@@ -102,6 +105,35 @@ def _enumerate(board: Leaderboard, batch: int, deadline: float, report: Report |
         board.add(models[start : start + batch])
         if report:
             report(board.n_fitted / len(models), f"{board.n_fitted:,} models fitted")
+    return None
+
+
+def _sift(board: Leaderboard, batch: int, deadline: float, report: Report | None) -> float | None:
+    """Split the list of models on one term after another, and drop a part when its union fits too badly."""
+    criterion, layout = board.criterion, board.criterion.layout
+    assert isinstance(criterion, RobustLoss)
+    without_one = ~np.eye(len(layout.widths), dtype=bool)
+    by_importance = np.argsort(criterion.penalty[without_one @ layout.widths] - criterion.bounds(without_one))
+    board.offer(_BranchAndBound(board, batch, deadline, None).first_guesses())
+    stack, remaining = [(layout.all_models, 0.0, False)], len(layout.all_models)
+    while stack:
+        if monotonic() > deadline:
+            return criterion.lowest_score(min(part[1] for part in stack) + criterion.penalty[0], math.inf)
+        models, least, is_tight = stack.pop()
+        remaining -= len(models)
+        models = models[least + criterion.penalty[models @ layout.widths] <= board.cutoff + tie_margin(board.cutoff)]
+        if len(models) > 1 and not is_tight:
+            parts = [(models, criterion.least_lack_of_fit(models.any(axis=0)), True)]
+        elif len(models) > 1:
+            block = next(block for block in by_importance if models[:, block].any() and not models[:, block].all())
+            parts = [(models[~models[:, block]], least, False), (models[models[:, block]], least, True)]
+        else:
+            parts = []
+            board.offer(models[:, layout.n_forced :])
+        stack += parts
+        remaining += sum(len(part[0]) for part in parts)
+        if report:
+            report(1 - remaining / len(layout.all_models), f"{board.n_fitted:,} models fitted")
     return None
 
 
@@ -136,13 +168,14 @@ class _BranchAndBound:
         limit += noise * (noise + 2 * math.sqrt(max(limit - floor[forced], 0.0))) if limit < math.inf else 0.0
         return Prices(floor[forced:], slopes[forced:], limit)
 
-    def first_guess(self) -> Bools:
-        return self.local.first_guess(self._prices(math.inf).floor)
+    def first_guesses(self, most: int | None = None) -> Bools:
+        floor = self._prices(math.inf).floor
+        return self.local.around(self.local.first_guess(floor), floor, min(self.board.size, most or self.batch + 5))
 
     def run(self) -> float | None:
         """Fill the board. If time runs out, return the lowest score that an unseen model could have."""
         board = self.board
-        guesses = self.local.around(self.first_guess(), self._prices(math.inf).floor, board.size)
+        guesses = self.first_guesses(board.size)
         for start in range(0, len(guesses), max(self.batch, 5)):
             if start == 0 or monotonic() < self.deadline:
                 board.offer(guesses[start : start + max(self.batch, 5)])

@@ -15,10 +15,10 @@ import pandas as pd
 from gpformula.core.arrays import Bools, Floats, Ints
 from gpformula.core.cautions import cautions
 from gpformula.core.fitting import Fitter
-from gpformula.core.search import Ranking, check_enumerable, select
+from gpformula.core.search import Ranking, select
 from gpformula.design.design import Design
-from gpformula.errors import GpError, warn
-from gpformula.options import CRITERIA, Options
+from gpformula.errors import warn
+from gpformula.options import CONVEX_ESTIMATORS, CRITERIA, LISTING_CRITERIA, MAX_ENUMERATED, Options
 from gpformula.results import storage
 from gpformula.results.context import Context, Immutable
 from gpformula.results.fit import Fit
@@ -28,6 +28,8 @@ from gpformula.results.summaries import summarise_selection
 if TYPE_CHECKING:
     from gpformula.interfaces.r_check import RCheck
     from gpformula.studies.bootstrap import Bootstrap
+
+COMPARE_CELLS = 200_000_000  # subsets times rows times columns; some seconds of fitting
 
 
 @dataclass(frozen=True)
@@ -162,11 +164,11 @@ class Selection(Immutable):
         context = self._context
         problem, rows, skipped = context.problem(), {}, []
         fitters: dict[Any, Fitter] = {}
+        is_quick = context.options.estimator in CONVEX_ESTIMATORS
+        most_listed = MAX_ENUMERATED if is_quick else COMPARE_CELLS // ((problem.n + 50) * (problem.k + 1))
         for name in CRITERIA:
             options = replace(context.options, criterion=name, n_best=1)
-            try:
-                check_enumerable(options, problem.layout)
-            except GpError:
+            if name in LISTING_CRITERIA and (problem.layout.n_models or np.inf) > most_listed:
                 skipped.append(name)
                 continue
             fitters[options.method], ranking = select(problem, options, fitters.get(options.method))

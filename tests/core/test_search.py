@@ -163,3 +163,14 @@ def test_counting_all_pairwise_interactions():
         needs[30 + row, pair] = True
     assert count_closed_sets(needs, len(needs)) == sum(comb(30, size) * 2 ** comb(size, 2) for size in range(31))
     assert count_closed_sets(needs, 3) == 1 + 30 + 2 * comb(30, 2) + comb(30, 3)
+
+
+@pytest.mark.parametrize("criterion", ["rfpe", "rbic"])
+def test_sifting_drops_no_winner(criterion, monkeypatch):
+    monkeypatch.setattr(search, "BATCH_CELLS", 0)
+    for seed in range(40):
+        data, terms, intercept, options = samples.random_problem(seed)
+        options = {"criterion": criterion, "force_in": options["force_in"], "max_terms": options.get("max_terms")}
+        table = gp_select(samples.formula_of(terms, intercept), data, n_best=1 + seed % 3, **options).table
+        oracle.assert_table(table, oracle.brute_force(data, terms, intercept=intercept, **options)[: 1 + seed % 3])
+    assert gp_select("y ~ .", samples.linear(0, 300, 16), criterion=criterion).search.n_fitted < 1000
