@@ -108,8 +108,9 @@ def studies():
     with threadpool_limits(1):
         ours = seconds(lambda: result.bootstrap(1000, seed=SEED, n_jobs=1), 3)
         compare("1,000 resamples at 200 x 10 against 200 RLM fits", ours, 200 * seconds(lambda: sm.RLM(y, sm.add_constant(x)).fit(), 101), 1)
-        table = {"design": paper.table_2_design, "errors": paper.LAWS, "outliers": range(4), "efficiency": False}
-        ours = seconds(lambda: gp_simulate(paper.TABLE_2, criteria=paper.EQUATION_5 | paper.CLASSICAL, seed=SEED, n_jobs=1, **table), 1)
+        table = {"design": paper.table_2_design, "errors": paper.LAWS, "efficiency": False, "seed": SEED, "n_jobs": 1}
+        parts = [(0, paper.EQUATION_5 | paper.CLASSICAL), ((1, 2, 3), paper.EQUATION_5)]  # as the paper prints it
+        ours = seconds(lambda: [gp_simulate(paper.TABLE_2, outliers=o, criteria=c, **table) for o, c in parts], 1)
         runs = [
             simulation.draw_sample(RNG, np.array(paper.TABLE_2, float), 40, paper.table_2_design, simulation.ERROR_LAWS[law], count)
             for law in paper.LAWS.values()

@@ -14,4 +14,7 @@ def collector_paused() -> Iterator[None]:
         yield
     finally:
         if was_enabled:
+            if gc.get_freeze_count() == 0:  # age them all at once, or the next collection would visit each
+                gc.freeze()
+                gc.unfreeze()
             gc.enable()

@@ -14,6 +14,8 @@ EPS = float(np.finfo(np.float64).eps)
 
 def length(vector: Floats) -> float:
     """The Euclidean norm, without overflow or underflow."""
+    if len(vector) <= 64:
+        return math.hypot(*vector.tolist())
     largest = float(np.abs(vector).max(initial=0.0))
     if largest == 0:
         return 0.0

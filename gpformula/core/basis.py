@@ -53,14 +53,14 @@ def orthonormalise(
     centres, units = _standardise(columns, root_weights, intercept)
     gram = columns @ columns.T
     lengths = np.sqrt(gram.diagonal())
-    lengths = np.where(lengths > 0, lengths, 1.0)
+    lengths += lengths == 0
     # A difference from the centre may be all rounding: 0.1 + 0.2 is not 0.3.
     ones = lengths[0] * units[0] if intercept else 0.0
-    rounding = 16 * EPS * np.abs(centres) / units * ones / lengths
+    rounding = np.abs(centres) / (units * lengths) * (16 * EPS * ones)
     kept = np.ones(len(columns), bool)
     try:
         loadings = np.linalg.cholesky(gram / lengths / lengths[:, None])
-        comfortable = loadings.diagonal().min(initial=1) > 1e-4 + 1e4 * rounding.max(initial=0)
+        comfortable = min(loadings.diagonal().tolist(), default=1) > 1e-4 + 1e4 * sum(rounding.tolist())
     except np.linalg.LinAlgError:
         comfortable = False
     if not comfortable:
@@ -87,12 +87,11 @@ def _standardise(columns: Floats, root_weights: Floats | None, intercept: bool) 
         columns -= centres[:, None]
     if root_weights is not None:
         columns *= root_weights
-    with np.errstate(over="ignore"):
-        squares = np.einsum("ij,ij->i", columns, columns)
     units = np.ones(len(columns))
-    for column in np.flatnonzero((squares > 1e200) | (squares < 1e-200)):
-        units[column] = np.abs(columns[column]).max() or 1.0
-        columns[column] /= units[column]
+    for column, squares in enumerate(np.einsum("ij,ij->i", columns, columns).tolist()):
+        if not 1e-200 < squares < 1e200:
+            units[column] = np.abs(columns[column]).max() or 1.0
+            columns[column] /= units[column]
     return centres, units
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpformula.core.arrays import Bools, Floats, Ints
+from gpformula.core.arrays import Bools, Floats, Ints, length
 from gpformula.core.fitting import Fitter, m_estimates
 from gpformula.errors import GpError
 from gpformula.options import CONVEX_ESTIMATORS, Options, Penalty
@@ -43,7 +43,7 @@ class Criterion:
         self._centre = fitter.full.coordinates if target is None else target
         self._target = target
         self._anchor = fitter.anchor if target is None else None
-        if np.abs(self._centre).max(initial=0) / 1e140 > unit:
+        if length(self._centre) / 1e140 > unit:
             raise GpError("The response is too large for this scale: scores would overflow. Use scale='robust'.")
 
     def geometry(self) -> tuple[Floats, Floats]:
@@ -53,18 +53,22 @@ class Criterion:
         return self.fitter.problem.basis.loadings, self._centre / self.unit
 
     def score(self, models: Bools, coordinates: Floats) -> Floats:
-        scores = self._lack_of_fit(coordinates) + self.penalty[models @ self.layout.widths]
-        return scores + self.term_price * self.layout.term_counts(models) if self.term_price else scores
+        return self._lack_of_fit(coordinates) + self.price(models)
+
+    def price(self, models: Bools) -> Floats:
+        prices = self.penalty[models.dot(self.layout.widths)]
+        return prices + self.term_price * self.layout.term_counts(models) if self.term_price else prices
 
     def bounds(self, models: Bools) -> Floats:
         """The scores that the models would have if their fits were projections of the target."""
-        return self.score(models, self.fitter.projections(models, self._target))
+        is_shared = self._target is None and models is self.layout.all_models
+        return self.score(models, self.fitter.all_projections if is_shared else self.fitter.projections(models, self._target))
 
     def _lack_of_fit(self, coordinates: Floats) -> Floats:
         gaps = (coordinates - self._centre) / self.unit
         if self._anchor:
             gaps = gaps @ self._anchor.factor
-        return np.einsum("ij,ij->i", gaps, gaps)
+        return np.vecdot(gaps, gaps)
 
     def prices(self, cutoff: float) -> Prices:
         return Prices(*_minorants(self.penalty.tobytes()), cutoff)

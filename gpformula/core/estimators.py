@@ -3,7 +3,6 @@
 import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +25,11 @@ class Fits(NamedTuple):
     scales: Floats
     converged: Bools
 
+    @classmethod
+    def finished(cls, coordinates: Floats) -> "Fits":
+        """Projections, which need no iteration and have no scale yet."""
+        return cls(coordinates, np.zeros(len(coordinates)), ~np.zeros(len(coordinates), bool))
+
 
 class Description(NamedTuple):
     weights: Floats
@@ -39,7 +43,7 @@ class Estimator:
     name: str
     tuning: tuple[float, ...]
 
-    @cached_property
+    @property
     def loss(self) -> Floats:
         constants = self.tuning if len(self.tuning) == 3 else (0.0, 0.0, *self.tuning)
         return np.array([_KINDS.get(self.name, fit_kernels.BISQUARE), *constants], float)
@@ -72,7 +76,7 @@ class Estimator:
         """Reweight from each start, on all of `vectors` or on `subsets`: (loadings, masks of columns)."""
         count, k = starts.shape
         loadings, columns = subsets or (np.empty((k, k)), np.ones((count, k), bool))
-        fits = Fits(starts.copy(), np.full(count, scale), np.empty(count, bool))
+        fits = Fits(starts.copy(), np.zeros(count) + scale, np.empty(count, bool))
 
         def run(part: slice, stop: Bools) -> None:
             results = fits.coordinates[part], fits.scales[part], fits.converged[part]

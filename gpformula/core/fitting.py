@@ -79,10 +79,10 @@ def m_estimates(
         subsets = columns[chosen]
         first = project(basis.loadings, subsets, vectors @ y) if starts is None else starts[chosen]
         scale = fixed_scale
-        if estimator.name == "ols":  # any scale will do, as no row is downweighted
-            scale = max(length(y), response.spread)
+        if estimator.name == "ols":
             if backend == "numba":
-                return Fits(first, np.full(len(first), scale), np.ones(len(first), bool))
+                return Fits.finished(first)
+            scale = max(length(y), response.spread)  # any will do, as no row is downweighted
         if backend == "numba":
             rule = fit_kernels.MAD_SCALE if scale is None else fit_kernels.FIXED_SCALE
             where = basis.loadings, subsets
@@ -132,7 +132,7 @@ def fit_model(
     if estimator.name == "ols":
         scale = length(resid) / math.sqrt(n - k)
 
-    rounding = 64 * EPS * max(float(fitted.max()), -float(fitted.min()))
+    rounding = 64 * EPS * float(np.abs(fitted).max())
     if rounding > 1e-4 * max(response.spread, scale):
         raise GpError(
             f"One response, {response.centre + response.values[np.abs(fitted).argmax()]:.3g}, dwarfs the "
@@ -186,6 +186,10 @@ class Fitter:
             return self.anchor.starts(columns)
         return project(loadings, columns, self.full.coordinates if target is None else target)
 
+    @cached_property
+    def all_projections(self) -> Floats:
+        return self.projections(self.problem.layout.all_models)
+
     def fit(self, models: Bools) -> Fits:
         """Fit each model. A lone model's fit is kept, since the next criterion often picks it too."""
         if len(models) > 1:
@@ -197,7 +201,7 @@ class Fitter:
     def _fit(self, models: Bools) -> Fits:
         problem, full = self.problem, self.full
         if full.scale == 0 or (self.estimator.name == "ols" and self.backend == "numba"):
-            return Fits(self.projections(models), np.zeros(len(models)), np.ones(len(models), bool))
+            return Fits.finished(self.projections(models))
         columns = problem.columns(models)
         starts, scale = (self.anchor.starts(columns), self.anchor.scale) if self.anchor else (None, None)
         fits = m_estimates(problem.basis, problem.response, self.estimator, columns, starts, scale, self.backend)

@@ -49,7 +49,9 @@ class Leaderboard:
         best = scores.argmin()
         if scores[best] < self.best_score:
             self.best_score, self._best = float(scores[best]), (models[best], fits.coordinates[best])
-        if self.n_fitted >= self.size:
+        if self.n_fitted == self.size == 1:
+            self.cutoff = self.best_score
+        elif self.n_fitted >= self.size:
             models, scores, converged = self._merged()
             self.cutoff = self.best_score if self.size == 1 else float(np.partition(scores, self.size - 1)[self.size - 1])
             stays = scores <= self.cutoff + tie_margin(self.cutoff)

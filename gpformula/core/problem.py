@@ -40,7 +40,7 @@ class Response:
             others = values[np.abs(values) > rounding / 4]
             spread = median_size(others) if len(others) else max(abs(centre), 1.0)
         reach = FAR * spread
-        clipped = values if max(values.max(), -values.min()) <= reach else values.clip(-reach, reach)
+        clipped = values if np.abs(values).max() <= reach else values.clip(-reach, reach)
         return cls(values, clipped, centre, spread, EXACT * spread + rounding, is_mostly_constant)
 
     def exact_unit(self, fit: Floats) -> float:

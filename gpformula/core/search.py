@@ -113,7 +113,7 @@ def _sift(board: Leaderboard, batch: int, deadline: float, report: Report | None
     criterion, layout = board.criterion, board.criterion.layout
     assert isinstance(criterion, RobustLoss)
     without_one = ~np.eye(len(layout.widths), dtype=bool)
-    by_importance = np.argsort(criterion.penalty[without_one @ layout.widths] - criterion.bounds(without_one))
+    by_importance = np.argsort(criterion.price(without_one) - criterion.bounds(without_one))
     board.offer(_BranchAndBound(board, batch, deadline, None).first_guesses())
     stack, remaining = [(layout.all_models, 0.0, False)], len(layout.all_models)
     while stack:
@@ -121,7 +121,7 @@ def _sift(board: Leaderboard, batch: int, deadline: float, report: Report | None
             return criterion.lowest_score(min(part[1] for part in stack) + criterion.penalty[0], math.inf)
         models, least, is_tight = stack.pop()
         remaining -= len(models)
-        models = models[least + criterion.penalty[models @ layout.widths] <= board.cutoff + tie_margin(board.cutoff)]
+        models = models[least + criterion.price(models) <= board.cutoff + tie_margin(board.cutoff)]
         if len(models) > 1 and not is_tight:
             parts = [(models, criterion.least_lack_of_fit(models.any(axis=0)), True)]
         elif len(models) > 1:
