@@ -66,10 +66,18 @@ def arrays(frame):
 
 def calls():
     formula, frame = problems.standard(RNG, 200, 10)
-    compare("200 x 10 against an RLM loop", seconds(lambda: whole_call(formula, frame), 25), seconds(lambda: rlm_loop(*arrays(frame)), 1), 400)
+    compare(
+        "200 x 10 against an RLM loop",
+        seconds(lambda: whole_call(formula, frame), 25),
+        seconds(lambda: rlm_loop(*arrays(frame)), 1),
+        400,
+    )
     for n, m, target in ((2000, 100, 6), (100_000, 20, 10)):
         problem = problems.standard(RNG, n, m)
-        ours, peer = seconds(lambda p=problem: whole_call(*p), 9), seconds(lambda p=problem: smf.rlm(*p).fit(), 3)
+        ours, peer = (
+            seconds(lambda p=problem: whole_call(*p), 9),
+            seconds(lambda p=problem: smf.rlm(*p).fit(), 3),
+        )
         compare(f"{n:,} x {m} against one smf.rlm fit", ours, peer, target)
 
 
@@ -80,19 +88,38 @@ def selector():
 
     for n, m in ((1000, 40), (2000, 100)):
         data = arrays(problems.standard(RNG, n, m)[1])
-        ours, peer = seconds(lambda d=data: GpSelector().fit(*d), 9), seconds(lambda d=data: LinearRegression().fit(*d))
+        ours, peer = (
+            seconds(lambda d=data: GpSelector().fit(*d), 9),
+            seconds(lambda d=data: LinearRegression().fit(*d)),
+        )
         compare(f"GpSelector at {n:,} x {m} against abess", ours, peer, 2)
 
 
 def r():
     from r_validation import bridge
 
-    bridge.r("options(na.action = na.fail); for (p in c('MASS', 'robust')) suppressMessages(library(p, character.only = TRUE))")
+    bridge.r("options(na.action = na.fail); suppressMessages({library(MASS); library(robust); loadNamespace('MuMIn')})")
     for n, m, estimator, name, code, repeats, target in (
         (200, 10, "huber", "dredge on rlm", "MuMIn::dredge(rlm(y ~ ., frame))", 1, 100),
-        (1000, 40, "huber", "regsubsets", "leaps::regsubsets(y ~ ., frame, nvmax = 40, really.big = TRUE)", 1, 50),
+        (
+            1000,
+            40,
+            "huber",
+            "regsubsets",
+            "leaps::regsubsets(y ~ ., frame, nvmax = 40, really.big = TRUE)",
+            1,
+            50,
+        ),
         (100_000, 20, "huber", "one MASS::rlm fit", "rlm(y ~ ., frame)", 3, 2),
-        (500, 20, "mm", "step.lmRob", "capture.output(step.lmRob(lmRob(y ~ ., frame), trace = FALSE))", 1, 100),
+        (
+            500,
+            20,
+            "mm",
+            "step.lmRob",
+            "capture.output(step.lmRob(lmRob(y ~ ., frame), trace = FALSE))",
+            1,
+            100,
+        ),
         (10_000, 20, "mm", "one lmrob fit", "robustbase::lmrob(y ~ ., frame)", 3, 2),
     ):
         problem = problems.standard(RNG, n, m)
@@ -107,12 +134,33 @@ def studies():
     result, (x, y) = gp_select(formula, frame), arrays(frame)
     with threadpool_limits(1):
         ours = seconds(lambda: result.bootstrap(1000, seed=SEED, n_jobs=1), 3)
-        compare("1,000 resamples at 200 x 10 against 200 RLM fits", ours, 200 * seconds(lambda: sm.RLM(y, sm.add_constant(x)).fit(), 101), 1)
-        table = {"design": paper.table_2_design, "errors": paper.LAWS, "efficiency": False, "seed": SEED, "n_jobs": 1}
-        parts = [(0, paper.EQUATION_5 | paper.CLASSICAL), ((1, 2, 3), paper.EQUATION_5)]  # as the paper prints it
+        compare(
+            "1,000 resamples at 200 x 10 against 200 RLM fits",
+            ours,
+            200 * seconds(lambda: sm.RLM(y, sm.add_constant(x)).fit(), 101),
+            1,
+        )
+        table = {
+            "design": paper.table_2_design,
+            "errors": paper.LAWS,
+            "efficiency": False,
+            "seed": SEED,
+            "n_jobs": 1,
+        }
+        parts = [
+            (0, paper.EQUATION_5 | paper.CLASSICAL),
+            ((1, 2, 3), paper.EQUATION_5),
+        ]  # as the paper prints it
         ours = seconds(lambda: [gp_simulate(paper.TABLE_2, outliers=o, criteria=c, **table) for o, c in parts], 1)
         runs = [
-            simulation.draw_sample(RNG, np.array(paper.TABLE_2, float), 40, paper.table_2_design, simulation.ERROR_LAWS[law], count)
+            simulation.draw_sample(
+                RNG,
+                np.array(paper.TABLE_2, float),
+                40,
+                paper.table_2_design,
+                simulation.ERROR_LAWS[law],
+                count,
+            )
             for law in paper.LAWS.values()
             for count in [0, 1, 2, 3] * 3
         ]
@@ -132,7 +180,12 @@ def hard():
     ):
         start = time.perf_counter()
         search = gp_select(*problem, n_best=1).search
-        limit(f"{name}, {'proven' if search.optimal else f'gap {search.gap:.1f}'}", time.perf_counter() - start, most, "s")
+        limit(
+            f"{name}, {'proven' if search.optimal else f'gap {search.gap:.1f}'}",
+            time.perf_counter() - start,
+            most,
+            "s",
+        )
 
 
 def peak_bytes(job):
@@ -169,7 +222,9 @@ def growth():
 
 
 def python(*arguments, **environment):
-    return lambda: subprocess.run([sys.executable, *arguments], check=True, capture_output=True, env=os.environ | environment)
+    return lambda: subprocess.run(
+        [sys.executable, *arguments], check=True, capture_output=True, env=os.environ | environment
+    )
 
 
 def startup():
@@ -193,18 +248,24 @@ def interfaces():
         formula, frame = problem = problems.standard(RNG, n, m)
         result, beta = gp_select(*problem), [1.0] + [1.0, 0, 0, 0, 0] * (m // 5)
         jobs = {
-            **{name: lambda name=name, p=problem: whole_call(*p, estimator=name) for name in ("huber", "bisquare", "hampel", "mm", "ols")},
+            **{
+                name: lambda name=name, p=problem: whole_call(*p, estimator=name)
+                for name in ("huber", "bisquare", "hampel", "mm", "ols")
+            },
             "huber, then summary": lambda p=problem: gp_select(*p).summary(),
             "predict with intervals": lambda r=result, f=frame: r.predict(f, "prediction"),
             "compare": result.compare,
             "10 resamples": lambda r=result: r.bootstrap(10, seed=0),
-            "10 simulated runs": lambda b=beta, n=n: gp_simulate(b, n=n, criteria="gp", efficiency=False, n_reps=10, seed=0),
+            "10 simulated runs": lambda b=beta, n=n: gp_simulate(
+                b, n=n, criteria="gp", efficiency=False, n_reps=10, seed=0
+            ),
         }
         with tempfile.TemporaryDirectory() as folder:
             frame.to_csv(path := f"{folder}/data.csv", index=False)
             unit = seconds(lambda p=problem: smf.rlm(*p).fit(), 3)
             rows[f"{n:,} x {m}"] = {name: seconds(job, 3) / unit for name, job in jobs.items()}
-            peer = f"import pandas, statsmodels.formula.api as s; print(s.rlm({formula!r}, pandas.read_csv({path!r})).fit().summary())"
+            peer = "import pandas, statsmodels.formula.api as smf\n"
+            peer += f"print(smf.rlm({formula!r}, pandas.read_csv({path!r})).fit().summary())"
             ratio = seconds(python("-m", "gpformula", "select", formula, path), 3) / seconds(python("-c", peer), 3)
             rows[f"{n:,} x {m}"]["the command (against a script)"] = ratio
     print(pd.DataFrame(rows).round(3))
@@ -213,6 +274,8 @@ def interfaces():
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     print(f"SEED={SEED}")
-    sections = {section.__name__: section for section in (calls, selector, studies, hard, growth, startup, interfaces, r)}
+    sections = {
+        section.__name__: section for section in (calls, selector, studies, hard, growth, startup, interfaces, r)
+    }
     for name in sys.argv[1:] or [name for name in sections if name != "r"]:
         sections[name]()

@@ -55,8 +55,7 @@ def check_size(n_rows: int, n_columns: int, hint: str = "") -> None:
         )
     if n_columns > MAX_COLUMNS:
         raise GpError(
-            f"The full model has {n_columns:,} columns; the limit is {MAX_COLUMNS:,}. "
-            f"Drop terms or merge levels.{hint}"
+            f"The full model has {n_columns:,} columns; the limit is {MAX_COLUMNS:,}. Drop terms or merge levels.{hint}"
         )
     if n_rows * n_columns > MAX_CELLS:
         raise GpError(

@@ -1,12 +1,12 @@
 """The main entry point: design, search, result."""
 
 import sys
-from collections import ChainMap
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from gpformula.core.search import check_enumerable, select
 from gpformula.design.design import Design
+from gpformula.design.expression import caller_names
 from gpformula.design.searchable import build_problem, left_out, search_coding
 from gpformula.errors import warn
 from gpformula.options import Options, Penalty
@@ -74,12 +74,8 @@ def gp_select(
     GpError
         For input that cannot be used.
     """
-    options = Options(
-        criterion, penalty, scale, estimator, tuning, max_terms, n_best, backend, time_limit, progress
-    )
-    caller = sys._getframe(1)
-    names: Mapping[str, Any] = ChainMap(caller.f_locals, caller.f_globals)
-    design = Design(formula, data, names, weights, missing)
+    options = Options(criterion, penalty, scale, estimator, tuning, max_terms, n_best, backend, time_limit, progress)
+    design = Design(formula, data, caller_names(sys._getframe(1)), weights, missing)
     return select_from_design(design, options, () if force_in is None else force_in)
 
 

@@ -27,7 +27,9 @@ def assert_fit(fit, expected):
 
 def assert_ranking(formula, data, expected, column, **options):
     """Every score, and the five best as the bounded search finds them."""
-    scores = {term_set(terms.split(" + ")): score for terms, score in zip(expected["terms"], expected[column], strict=True)}
+    scores = {
+        term_set(terms.split(" + ")): score for terms, score in zip(expected["terms"], expected[column], strict=True)
+    }
     for n_best in (None, 5):
         table = gp_select(formula, data, n_best=n_best, **SETTINGS[column], **options).table
         models = [term_set(terms) for terms in table["terms"]]

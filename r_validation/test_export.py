@@ -10,7 +10,14 @@ from gpformula import gp_select
 from r_validation import bridge
 from tests import samples
 
-ODD_NAMES = {"a": 'it\'s "a"', "b": "back`tick\\", "c": "größe µ", "d": 'x"); stop("ran', "e": "if", "f": "two\nlines $X"}
+ODD_NAMES = {
+    "a": 'it\'s "a"',
+    "b": "back`tick\\",
+    "c": "größe µ",
+    "d": 'x"); stop("ran',
+    "e": "if",
+    "f": "two\nlines $X",
+}
 OPTIONS = [
     {},
     {"weights": "w"},
@@ -38,7 +45,9 @@ def awkward():
 
 def run_script(result, folder, **environment):
     script = result.to_r(folder / "my check é.R" if not environment else folder / "check.R")
-    output = subprocess.run(["Rscript", script], capture_output=True, text=True, check=True, env=os.environ | environment)
+    output = subprocess.run(
+        ["Rscript", script], capture_output=True, text=True, check=True, env=os.environ | environment
+    )
     return float(output.stdout.split()[-1])
 
 

@@ -103,8 +103,13 @@ def test_the_same_text_means_the_same(name, formula):
     expected = bridge.call("read_formula", formula, data)
     full = gp_select(formula, data).full
     assert list(full.fittedvalues.index) == expected["rows"]
-    respelled = [term.replace("'", '"').replace("`", "").removeprefix("(").removesuffix(")" * term.startswith("(")) for term in full.terms]
+    respelled = [
+        term.replace("'", '"').replace("`", "").removeprefix("(").removesuffix(")" * term.startswith("("))
+        for term in full.terms
+    ]
     assert term_set(respelled) == term_set(expected["terms"])
     assert len(full.params) == expected["p"][0]
     np.testing.assert_allclose(full.fittedvalues, expected["fitted"], rtol=1e-8, atol=1e-8 * full.scale)
-    np.testing.assert_allclose(full.predict(data.iloc[::-1].loc[expected["rows"][:7]]), expected["fitted"][:7], rtol=1e-7)
+    np.testing.assert_allclose(
+        full.predict(data.iloc[::-1].loc[expected["rows"][:7]]), expected["fitted"][:7], rtol=1e-7
+    )

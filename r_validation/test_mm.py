@@ -41,7 +41,10 @@ def test_mm_agrees_with_lmrob_or_finds_a_smaller_scale(name):
 
 @pytest.mark.parametrize(
     ("name", "selected", "bad_rows"),
-    [("robustbase::hbk", (), "1, 2, 3, 4, 5, 6, 7, 8, 9, 10"), ("robustbase::wood", ("x1", "x3", "x4", "x5"), "4, 6, 8, 19")],
+    [
+        ("robustbase::hbk", (), "1, 2, 3, 4, 5, 6, 7, 8, 9, 10"),
+        ("robustbase::wood", ("x1", "x3", "x4", "x5"), "4, 6, 8, 19"),
+    ],
 )
 def test_the_classic_leverage_examples(name, selected, bad_rows):
     data = bridge.load(name)

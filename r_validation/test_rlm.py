@@ -53,25 +53,37 @@ def test_random_data(seed):
 def test_weights_with_an_offset():
     data, formula = bridge.load("MASS::Cars93"), "Price ~ Weight + Origin + offset(Horsepower / 10)"
     weights = data["Passengers"].to_numpy()
-    assert_fit(gp_select(formula, data, weights="Passengers").full, bridge.call("describe_rlm", formula, data, "huber", weights=weights))
+    assert_fit(
+        gp_select(formula, data, weights="Passengers").full,
+        bridge.call("describe_rlm", formula, data, "huber", weights=weights),
+    )
 
 
-@pytest.mark.parametrize(("name", "formula"), [("MASS::UScrime", "y ~ ."), ("MASS::Boston", "medv ~ ."), ("datasets::mtcars", "mpg ~ .")])
+@pytest.mark.parametrize(
+    ("name", "formula"),
+    [("MASS::UScrime", "y ~ ."), ("MASS::Boston", "medv ~ ."), ("datasets::mtcars", "mpg ~ .")],
+)
 def test_least_squares_criteria_against_leaps(name, formula):
     data = bridge.load(name)
     leaps = bridge.call(
         """function(formula, data) {
           found <- summary(leaps::regsubsets(as.formula(formula), data, nbest = 10, nvmax = 20))
           list(terms = apply(found$which[, -1], 1, function(row) paste(names(row)[row], collapse = " + ")),
-               cp = found$cp, bic = found$bic, aic = nrow(data) * log(found$rss / nrow(data)) + 2 * rowSums(found$which))
+               cp = found$cp, bic = found$bic,
+               aic = nrow(data) * log(found$rss / nrow(data)) + 2 * rowSums(found$which))
         }""",
         formula,
         data,
     )
-    for column, options in [*((name, {"criterion": name}) for name in ("cp", "bic", "aic")), ("cp", {"estimator": "ols", "penalty": "p1"})]:
+    for column, options in [
+        *((name, {"criterion": name}) for name in ("cp", "bic", "aic")),
+        ("cp", {"estimator": "ols", "penalty": "p1"}),
+    ]:
         table = gp_select(formula, data, n_best=10, **options).table
         order = np.argsort(leaps[column])[:10]
-        assert [term_set(terms) for terms in table["terms"]] == [term_set(leaps["terms"][at].split(" + ")) for at in order]
+        assert [term_set(terms) for terms in table["terms"]] == [
+            term_set(leaps["terms"][at].split(" + ")) for at in order
+        ]
         scores = np.array(leaps[column])[order]
         if column == "bic":  # leaps measures it from the null model
             np.testing.assert_allclose(table["delta"], scores - scores[0], atol=1e-8)
@@ -82,13 +94,14 @@ def test_least_squares_criteria_against_leaps(name, formula):
 @pytest.mark.parametrize("interval", ["confidence", "prediction"])
 def test_intervals_and_new_rows_against_lm(interval):
     data = bridge.load("MASS::Cars93")
-    formula = "log(Price) ~ poly(Weight, 2) + ns(Horsepower, 3) + bs(Length, df = 4) + scale(Width) * Origin + offset(RPM / 1e4)"
+    formula = "log(Price) ~ poly(Weight, 2) + ns(Horsepower, 3) + bs(Length, df = 4)"
+    formula += " + scale(Width) * Origin + offset(RPM / 1e4)"
     fitted = data[(data.Horsepower < 220) & (data.Length > 155)]  # so that the rest are extrapolated
     expected = bridge.call(
         f"""function(formula, data, new) {{
           fit <- lm(as.formula(formula), data, weights = Passengers)
-          c(as.list(as.data.frame(suppressWarnings(predict(fit, new, interval = "{interval}", weights = new$Passengers)))),
-            list(coef = coef(fit), p = coef(summary(fit))[, 4]))
+          limits <- suppressWarnings(predict(fit, new, interval = "{interval}", weights = new$Passengers))
+          c(as.list(as.data.frame(limits)), list(coef = coef(fit), p = coef(summary(fit))[, 4]))
         }}""",
         formula,
         fitted,

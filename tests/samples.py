@@ -5,7 +5,15 @@ import math
 import numpy as np
 import pandas as pd
 
-PENALTIES = ["p1", "p2", "p3", 0.5, 6.0, lambda n, p, k: 2 * p * n / (n - p - 1), lambda n, p, k: 5 * math.sqrt(p)]
+PENALTIES = [
+    "p1",
+    "p2",
+    "p3",
+    0.5,
+    6.0,
+    lambda n, p, k: 2 * p * n / (n - p - 1),
+    lambda n, p, k: 5 * math.sqrt(p),
+]
 PENALTIES.append(lambda n, p, k: 2.0 * p + 6 * (p % 3))
 
 
@@ -38,7 +46,13 @@ def mixed(rng, n):
         np.array(list("uv"))[cells // 3 % 2],
         np.array(list("mn"))[cells // 6 % 2],
     )
-    effects = [*(data[name] for name in "abcde"), data.f == "q", data.g == "v", data.a * data.b, data.a * (data.f == "r")]
+    effects = [
+        *(data[name] for name in "abcde"),
+        data.f == "q",
+        data.g == "v",
+        data.a * data.b,
+        data.a * (data.f == "r"),
+    ]
     data["y"] = sum(rng.choice([0, 0, 0.3, 1.5]) * effect for effect in effects) + noise(rng, n)
     return data
 

@@ -69,7 +69,7 @@ def orthonormalise(
         for place, column in enumerate(np.flatnonzero(kept)):
             columns[place] = columns[column]
         columns, centres, units, lengths = columns[: kept.sum()], centres[kept], units[kept], lengths[kept]
-        loadings = np.linalg.qr(triangle[:, kept], mode="r").T
+        loadings = _r_factor(triangle[:, kept]).T
     inverse = np.linalg.inv(loadings.T).T
     _premultiply(inverse / lengths, columns)
     if np.abs(inverse).max(initial=0) > 30:  # one pass loses orthogonality with the condition squared
@@ -100,11 +100,15 @@ def _premultiply(matrix: Floats, columns: Floats) -> None:
         columns[:, rows] = matrix @ columns[:, rows]
 
 
+def _r_factor(matrix: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
 def _triangle(columns: Floats) -> Floats:
     """R of the Householder QR, a block of rows at a time."""
-    triangle = np.zeros((len(columns), len(columns)))
+    triangle: Floats = np.zeros((len(columns), len(columns)))
     for rows in row_blocks(columns.shape[1], len(columns)):
-        triangle = np.linalg.qr(np.concatenate([triangle, columns[:, rows].T]), mode="r")
+        triangle = _r_factor(np.concatenate([triangle, columns[:, rows].T]))
     return triangle
 
 
@@ -141,7 +145,7 @@ def _left_by_margins(triangle: Floats, column: int, kept: Bools, layout: Layout)
     company[block] = True
     company[0] |= layout.intercept
     chosen = np.r_[np.flatnonzero(company[layout.owners] & kept), column]
-    return abs(float(np.linalg.qr(triangle[:, chosen], mode="r")[-1, -1]))
+    return abs(float(_r_factor(triangle[:, chosen])[-1, -1]))
 
 
 def _collinear(layout: Layout, column: int, partners: Ints) -> GpError:

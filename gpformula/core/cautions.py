@@ -13,7 +13,9 @@ def cautions(options: Options, fitter: Fitter, ranking: Ranking) -> list[str]:
     if fitter.full.scale == 0:
         n_exact = n - np.count_nonzero(fitter.full.resid)
         p = ranking.models[0] @ fitter.problem.layout.widths
-        choice = "the smallest model with that exact fit" if ranking.scores[0] == p else "the allowed model nearest to it"
+        choice = (
+            "the smallest model with that exact fit" if ranking.scores[0] == p else "the allowed model nearest to it"
+        )
         cause = f" With {k} columns, any {k} rows fit exactly: use fewer terms." if n_exact <= k else ""
         messages.append(
             f"The fit is exact on {n_exact:,} of {n:,} rows, so the error scale is 0 and the criterion is "

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gpformula.core.arrays import Bools, Floats, Ints, length
-from gpformula.core.fitting import Fitter, m_estimates
+from gpformula.core.fitting import Fitter
+from gpformula.core.m_estimates import m_estimates
 from gpformula.errors import GpError
 from gpformula.options import CONVEX_ESTIMATORS, Options, Penalty
 
@@ -35,7 +36,12 @@ class Criterion:
     offset = 0.0
 
     def __init__(
-        self, fitter: Fitter, unit: float, penalty: Floats, term_price: float = 0.0, target: Floats | None = None
+        self,
+        fitter: Fitter,
+        unit: float,
+        penalty: Floats,
+        term_price: float = 0.0,
+        target: Floats | None = None,
     ) -> None:
         """Distances are in `unit`s, from `target` or else from the full fit."""
         self.fitter, self.unit, self.penalty, self.term_price = fitter, unit, penalty, term_price
@@ -62,7 +68,10 @@ class Criterion:
     def bounds(self, models: Bools) -> Floats:
         """The scores that the models would have if their fits were projections of the target."""
         is_shared = self._target is None and models is self.layout.all_models
-        return self.score(models, self.fitter.all_projections if is_shared else self.fitter.projections(models, self._target))
+        return self.score(
+            models,
+            self.fitter.all_projections if is_shared else self.fitter.projections(models, self._target),
+        )
 
     def _lack_of_fit(self, coordinates: Floats) -> Floats:
         gaps = (coordinates - self._centre) / self.unit
@@ -126,12 +135,16 @@ class RobustLoss(Criterion):
 
     def __init__(self, fitter: Fitter, weight: float, penalty: Floats) -> None:
         # In this unit the squared distance approximates the rise in the loss, which steers the first guesses.
-        super().__init__(fitter, fitter.description.tau * math.sqrt(2 / (weight * fitter.description.optimism)), penalty)
+        super().__init__(
+            fitter, fitter.description.tau * math.sqrt(2 / (weight * fitter.description.optimism)), penalty
+        )
         self.is_convex = fitter.estimator.name in CONVEX_ESTIMATORS
         self._weight = weight * fitter.problem.n
         self.offset = self._weight * fitter.description.mean_rho
         # Far out, rho is linear or flat: moving such a row in changes every model's sum by the same amount.
-        reach = math.inf if fitter.estimator.name == "ols" else 1e5 * max(fitter.problem.response.spread, fitter.full.scale)
+        reach = (
+            math.inf if fitter.estimator.name == "ols" else 1e5 * max(fitter.problem.response.spread, fitter.full.scale)
+        )
         self._resid = fitter.full.resid.clip(-reach, reach)
         self._least = self._mean_rho(self._resid)
 
@@ -150,8 +163,14 @@ class RobustLoss(Criterion):
             return -self.offset
         columns = fitter.problem.columns(model[None])
         start = fitter.projections(model[None])
-        fit = m_estimates(fitter.problem.basis, fitter.problem.response, fitter.estimator, columns, start, fitter.full.scale)
-        return float(self._lack_of_fit(fit.coordinates)[0]) - 1e-9 * self._weight * self._least if fit.converged[0] else 0.0
+        fit = m_estimates(
+            fitter.problem.basis, fitter.problem.response, fitter.estimator, columns, start, fitter.full.scale
+        )
+        return (
+            float(self._lack_of_fit(fit.coordinates)[0]) - 1e-9 * self._weight * self._least
+            if fit.converged[0]
+            else 0.0
+        )
 
     def lowest_score(self, bound: float, cutoff: float) -> float:
         return max(bound, float(self.penalty.min()) - (0.0 if self.is_convex else self.offset))
@@ -212,4 +231,6 @@ def _minorants(table: bytes) -> tuple[Floats, Floats]:
     if (np.diff(steps) >= -1e-12 * np.abs(floor).max()).all():  # convex, as every named penalty is
         return floor, np.r_[np.minimum.accumulate(steps[::-1])[::-1], 0.0]
     ahead: Ints = np.arange(1, len(floor))
-    return floor, np.array([((floor[p + 1 :] - floor[p]) / ahead[: len(steps) - p]).min() for p in range(len(steps))] + [0.0])
+    return floor, np.array(
+        [((floor[p + 1 :] - floor[p]) / ahead[: len(steps) - p]).min() for p in range(len(steps))] + [0.0]
+    )

@@ -39,7 +39,7 @@ def squared_distances(columns: Floats, reference: Floats) -> tuple[Floats, float
 
 def robust_distances(columns: Floats) -> tuple[Floats, float]:
     """Reweighted minimum-covariance-determinant distances, and the usual cutoff. Discrete columns are ignored."""
-    from scipy.special import chdtri
+    from scipy.special import chdtr, chdtri, fdtri
 
     n = columns.shape[1]
     rng = np.random.default_rng(0)
@@ -72,7 +72,16 @@ def robust_distances(columns: Floats) -> tuple[Floats, float]:
     rough = sorted((concentrate(start, 3) for start in starts), key=lambda found: found[0])
     _, core = min((concentrate(core, 50) for _, core in rough[:5]), key=lambda found: found[0])
 
-    median, cutoff = chdtri(q, 0.5), chdtri(q, 1 - CUTOFF_LEVEL)
-    squares = squared_distances(sample, sample[:, core])[0]
-    squares = squared_distances(columns, sample[:, squares * median <= cutoff * np.median(squares)])[0]
-    return np.sqrt(squares * median / max(np.median(squares), 1e-300)), float(np.sqrt(cutoff))
+    # Take back the rows that fit in. A row outside the core looks farther than one inside it, much so with
+    # many columns, so it is judged by the F law of a new observation.
+    median, inside = chdtri(q, 0.5), np.isin(np.arange(rows), core)
+    for _ in range(10):
+        h = int(inside.sum())
+        squares = squared_distances(sample, sample[:, inside])[0]
+        truncation = h / rows / chdtr(q + 2, chdtri(q, 1 - h / rows))
+        limit = truncation * q * (h * h - 1) / (h * max(h - q, 1)) * fdtri(q, max(h - q, 1), CUTOFF_LEVEL)
+        if not (joining := ~inside & (squares <= limit)).any():
+            break
+        inside |= joining
+    squares = squared_distances(columns, sample[:, inside])[0]
+    return np.sqrt(squares * median / max(np.median(squares), 1e-300)), float(np.sqrt(chdtri(q, 1 - CUTOFF_LEVEL)))

@@ -1,6 +1,7 @@
 """The losses, and the one call into the compiled M-estimator."""
 
 import math
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,7 +13,8 @@ from gpformula.core.arrays import Bools, Floats, length
 
 TOLERANCE = 1e-12  # a step of the fitted values, in scales
 MAX_STEPS = 10_000
-THREADED_CELLS = 400_000  # rows times columns; below this, starting threads costs more than it saves
+TWO_THREAD_CELLS = 200_000_000  # above this, a second thread's copy of a subset takes too much memory
+THREADED_CELLS = 150_000  # rows times columns; below this, starting threads costs more than it saves
 
 _KINDS = {"huber": fit_kernels.HUBER, "hampel": fit_kernels.HAMPEL}
 _NEVER = np.zeros(1, bool)
@@ -29,6 +31,10 @@ class Fits(NamedTuple):
     def finished(cls, coordinates: Floats) -> "Fits":
         """Projections, which need no iteration and have no scale yet."""
         return cls(coordinates, np.zeros(len(coordinates)), ~np.zeros(len(coordinates), bool))
+
+    def overwrite(self, which: Bools, others: "Fits") -> None:
+        for old, new in zip(self, others, strict=True):
+            old[which] = new
 
 
 class Description(NamedTuple):
@@ -78,22 +84,29 @@ class Estimator:
         loadings, columns = subsets or (np.empty((k, k)), np.ones((count, k), bool))
         fits = Fits(starts.copy(), np.zeros(count) + scale, np.empty(count, bool))
 
-        def run(part: slice, stop: Bools) -> None:
-            results = fits.coordinates[part], fits.scales[part], fits.converged[part]
-            settings = self.loss, rule, floor, tolerance, max_steps, stop
-            fit_kernels.fit_subsets(vectors, loadings, columns[part], y, *results, *settings)
+        sizes = columns.sum(axis=1).tolist()
+        scratch_shape = 3 + max(size * (size < k) for size in sizes), len(y)
 
-        if vectors.size * count < THREADED_CELLS:
-            run(slice(None), _NEVER)
+        def run(parts: Iterable[slice], stop: Bools) -> None:
+            scratch = np.empty(scratch_shape)  # numpy, unlike numba, asks for large pages
+            for part in parts:
+                results = fits.coordinates[part], fits.scales[part], fits.converged[part]
+                settings = self.loss, rule, floor, tolerance, max_steps, stop
+                fit_kernels.fit_subsets(vectors, loadings, columns[part], y, *results, *settings, scratch)
+
+        if len(y) * sum(sizes) < THREADED_CELLS:
+            run([slice(None)], _NEVER)
             return fits
         # Threads use both cores, and leave this one free to hear Ctrl-C. Each fit is computed alone, so
         # the numbers do not depend on how they are shared out.
         stop, step = np.zeros(1, bool), 1 + count // 8
-        pool = ThreadPoolExecutor(2 if len(y) * columns.sum(axis=1).max() < 2e8 else 1)
+        waiting = iter([slice(at, at + step) for at in range(0, count, step)])
+        pool = ThreadPoolExecutor(2)
         try:
-            for job in [pool.submit(run, slice(at, at + step), stop) for at in range(0, count, step)]:
+            n_threads = 2 if count > 1 and math.prod(scratch_shape) < TWO_THREAD_CELLS else 1
+            for job in [pool.submit(run, waiting, stop) for _ in range(n_threads)]:
                 job.result()
         finally:
             stop[0] = True
-            pool.shutdown(wait=False, cancel_futures=True)
+            pool.shutdown(wait=False)
         return fits

@@ -2,9 +2,10 @@
 
 Every step is the reweighting step of `MASS::rlm`, because Huber's estimator with a MAD scale can have
 several fixed points and the answer is the one that this path reaches. Orthonormality makes the step cheap:
-its matrix is the identity less the downweighted rows. The one short cut is exact: while no residual crosses
+its matrix is the identity less the downweighted rows. One short cut is exact: while no residual crosses
 a corner of Huber's psi and the same rows give the median, the fixed point solves a linear system, and it is
-taken only if it lies on that same piece.
+taken only if it lies on that same piece. With very many rows the pieces are tiny, so the last stretch to that
+piece is made by Newton steps, once the path is near its end and the loss is firmly convex there.
 
 Matrices hold one column of the design in each row. A loss is the array (kind, a, b, c).
 """
@@ -14,15 +15,16 @@ import math
 import numpy as np
 
 from gpformula.core.arrays import Bools, Floats, Ints
-from gpformula.core.jit import inner, kernel
+from gpformula.core.jit import inlined, inner, int64, kernel
 
 HUBER, BISQUARE, HAMPEL = 0, 1, 2
 MAD_SCALE, FIXED_SCALE, S_SCALE = 0, 1, 2
 MAD_CONSTANT = 0.6745  # rounded as in MASS
 REVERSALS_BEFORE_DAMPING = 40
+TALL, NEAR = 20_000, 0.02  # rows; and a step of the fitted values, in scales
 SINGULAR = 1e-13
 ROUNDING = 8e-16
-CHUNK = 1024  # rows handled at a time, to stay in the cache
+CHUNK = 4096  # rows handled at a time, to stay in the cache
 
 
 @inner
@@ -36,7 +38,7 @@ def _weight(u: float, kind: float, a: float, b: float, c: float) -> float:
     return a / max(u, a) * min(max((c - u) / (c - b), 0.0), 1.0)
 
 
-@inner
+@inlined
 def _rho(u: float, kind: float, a: float, b: float, c: float) -> float:
     if kind == HUBER:
         return min(u, c) * (u - 0.5 * min(u, c))
@@ -47,7 +49,7 @@ def _rho(u: float, kind: float, a: float, b: float, c: float) -> float:
     return min(u, a) * (min(u, b) - 0.5 * min(u, a)) + a * descent * (1.0 - 0.5 * descent / (c - b))
 
 
-@inner
+@inlined
 def _slope(u: float, kind: float, a: float, b: float, c: float) -> float:
     """psi'(u) for u >= 0."""
     if kind == HUBER:
@@ -95,7 +97,7 @@ def _clear(y: Floats, n: int) -> None:
         y[i] = 0.0
 
 
-@inner
+@inlined
 def _order_statistic(values: Floats, n: int, rank: int) -> tuple[float, float]:
     """The value of this rank, and the next one. Overwrites `values`; its loops have no branches."""
     above = math.inf
@@ -147,7 +149,7 @@ def median_size(values: Floats) -> float:
     return 0.5 * lower + 0.5 * upper
 
 
-@inner
+@inlined
 def _residuals(basis: Floats, y: Floats, coef: Floats, resid: Floats) -> None:
     for start in range(0, len(y), CHUNK):
         part, source = resid[start : start + CHUNK], y[start:]
@@ -167,8 +169,8 @@ def _normal_equations(
         _clear(gram[j], p + 4)
         gram[j, j], cross[j] = 1.0, 0.0
     roots = packed[len(packed) - 1]
-    for start in range(0, len(weights), CHUNK):
-        part = weights[start : start + CHUNK]
+    for start in range(0, len(weights), len(rows)):
+        part = weights[start : start + len(rows)]
         kept = np.uintp(0)
         for i in range(len(part)):
             rows[kept], roots[kept] = i, 1.0 - part[i]
@@ -216,7 +218,7 @@ def _solve(factor: Floats, x: Floats, p: int) -> None:
         _add(-x[j], factor[j], x, j)
 
 
-@inner
+@inlined
 def _piece(resid: Floats, corner: float, lower: float, upper: float) -> int:
     """A fingerprint of the linear piece: who is beyond the corner, on which side, and who is the median."""
     total = 0
@@ -228,7 +230,7 @@ def _piece(resid: Floats, corner: float, lower: float, upper: float) -> int:
     return total
 
 
-@inner
+@inlined
 def _s_scale(resid: Floats, scale: float, c: float, goal: float) -> float:
     """Move `scale` towards the root of sum(rho(r / s)) = goal, for the bisquare rho with maximum 1."""
     for _ in range(100):
@@ -270,7 +272,7 @@ def _extend(span: Floats, rank: int, vector: Floats, least: float) -> float:
 def _span(loadings: Floats, columns: Bools, span: Floats) -> int:
     """Put an orthonormal basis for the chosen rows of `loadings` in `span`, and return its size."""
     k = len(loadings)
-    rank = chosen = np.intp(0)
+    rank = chosen = int64(0)
     for j in range(k):
         chosen += columns[j]
     for j in range(k):
@@ -292,7 +294,7 @@ def project(loadings: Floats, subsets: Bools, target: Floats, coordinates: Float
             _add(_dot(span[j], target, k), span[j], coordinates[subset], k)
 
 
-@inner
+@inlined
 def _restrict(basis: Floats, span: Floats, own: Floats) -> None:
     """own = span @ basis: an orthonormal basis for a subset."""
     for start in range(0, basis.shape[1], CHUNK):
@@ -304,7 +306,7 @@ def _restrict(basis: Floats, span: Floats, own: Floats) -> None:
                     _add(span[j, i], basis[i][start:], own[j][start:], count)
 
 
-@inner
+@inlined
 def _jump(basis: Floats, resid: Floats, lower: float, upper: float, step: Floats, drift: Floats) -> bool:
     """Make `step` lead to this piece's fixed point, if that attracts the iteration.
 
@@ -323,7 +325,7 @@ def _jump(basis: Floats, resid: Floats, lower: float, upper: float, step: Floats
     return middles == 2 - (len(resid) & 1) and feedback < 0.99 * middles * MAD_CONSTANT
 
 
-@kernel("f8[:,:], f8[:,:], b1[:,:], f8[:], f8[:,:], f8[:], b1[:], f8[:], i8, f8, f8, i8, b1[:]")
+@kernel("f8[:,:], f8[:,:], b1[:,:], f8[:], f8[:,:], f8[:], b1[:], f8[:], i8, f8, f8, i8, b1[:], f8[:,:]")
 def fit_subsets(
     full_basis: Floats,
     loadings: Floats,
@@ -338,23 +340,27 @@ def fit_subsets(
     tolerance: float,
     max_steps: int,
     stop: Bools,
+    scratch: Floats,
 ) -> None:
     """Fit each subset of columns. `coordinates` and `scales` hold the starts and get the fits.
 
     A fit also ends when its scale falls to `floor` (an exact fit), or when another thread sets `stop`.
+    `scratch` needs three rows of n, and one more for each column of the largest proper subset.
     """
     k, n = full_basis.shape
     kind, a, b, c = loss[0], loss[1], loss[2], loss[3]
-    resid, weights, pull = np.empty(n), np.empty(n), np.empty(n)
-    coef, step, drift, rows = np.empty(k), np.empty(k), np.empty(k), np.empty(CHUNK)
-    span, gram, packed = np.empty((k, k)), np.empty((k, k + 4)), np.empty((k + 4, min(n, CHUNK) + 8))
+    resid, weights, pull = scratch[0], scratch[1], scratch[2]
+    coef, step, drift, rows = np.empty(k), np.empty(k), np.empty(k), np.empty(min(n, CHUNK if k <= 32 else 1024))
+    span, gram, packed = np.empty((k, k)), np.empty((k, k + 4)), np.empty((k + 4, len(rows) + 8))
     for j in range(k + 4):
         _clear(packed[j], packed.shape[1])
     for fit in range(len(subsets)):
+        if stop[0]:
+            return
         p = _span(loadings, subsets[fit], span)
         basis = full_basis
         if p < k:
-            basis = np.empty((p, n))
+            basis = scratch[3 : 3 + p]
             _restrict(full_basis, span, basis)
         for j in range(p):
             coef[j] = _dot(span[j], coordinates[fit], k)
@@ -362,6 +368,7 @@ def fit_subsets(
         scale, lower, upper, last_change = scales[fit], 0.0, 0.0, 0.0
         moved, damping, reversals = math.inf, 1.0, 0
         last_piece = tried_piece = 0
+        newton_steps = 8 if n >= max(TALL, 200 * p) else 0
         jumped = settled = False
         for count in range(max_steps + 1):
             _residuals(basis, y, coef, resid)
@@ -386,22 +393,27 @@ def fit_subsets(
             if settled or count == max_steps or stop[0]:
                 break
 
-            if piece == last_piece and piece != tried_piece and damping == 1.0:
-                tried_piece = piece
+            can_jump = piece == last_piece and piece != tried_piece and damping == 1.0
+            is_newton = piece != last_piece and newton_steps > 0 and moved < NEAR * scale * math.sqrt(n)
+            last_piece = piece
+            if can_jump or is_newton:
                 for i in range(n):
                     weights[i] = 1.0 if abs(resid[i]) <= c * scale else 0.0
-                    pull[i] = (1.0 - weights[i]) * (c if resid[i] > 0 else -c)
-                _normal_equations(basis, weights, pull, gram, drift, rows, packed)
-                for i in range(n):
-                    pull[i] = weights[i] * resid[i] + scale * pull[i]
-                for j in range(p):
-                    step[j] = _dot(basis[j], pull, n)
-                if _factor(gram, p) > 1e-4:
-                    _solve(gram, step, p)
+                    pull[i] = min(max(resid[i], -c * scale), c * scale)
+                _normal_equations(basis, weights, pull, gram, step, rows, packed)
+                curvature = _factor(gram, p)
+                _solve(gram, step, p)
+                is_newton = is_newton and curvature > 0.2
+                newton_steps = newton_steps - 1 if is_newton else 0
+                if can_jump and curvature > 1e-4:
+                    for i in range(n):
+                        pull[i] *= (1.0 - weights[i]) / scale
+                    for j in range(p):
+                        drift[j] = _dot(basis[j], pull, n)
                     _solve(gram, drift, p)
                     jumped = _jump(basis, resid, lower, upper, step, drift)
-            last_piece = piece
-            if not jumped:
+                tried_piece = piece if can_jump else tried_piece
+            if not (jumped or is_newton):
                 for i in range(n):
                     weights[i] = _weight(abs(resid[i]) / scale, kind, a, b, c)
                     pull[i] = weights[i] * resid[i]
@@ -431,7 +443,7 @@ def interpolate(rows: Floats, y: Floats, draws: Ints, coefs: Floats, used: Ints)
     n, k = rows.shape
     span = np.empty((k, k))
     for start in range(len(draws)):
-        coef, rank, row = coefs[start], np.intp(0), 0
+        coef, rank, row = coefs[start], int64(0), 0
         for i in range(draws.shape[1] + n):
             if rank == k:
                 break

@@ -12,6 +12,7 @@ from gpformula.core import fit_kernels
 from gpformula.core.arrays import EPS, Bools, Floats, length
 from gpformula.core.basis import Basis
 from gpformula.core.estimators import Description, Estimator, Fits
+from gpformula.core.m_estimates import m_estimates, project
 from gpformula.core.problem import Problem, Response
 from gpformula.core.s_estimate import s_estimate
 from gpformula.errors import GpError
@@ -23,13 +24,6 @@ class ModelFit:
     resid: Floats
     scale: float  # 0 for an exact fit, whose residuals are then exactly 0 on the rows that it passes through
     converged: bool
-
-
-def project(loadings: Floats, columns: Bools, target: Floats) -> Floats:
-    """The least-squares fit of `target` on each subset of columns, as coordinates."""
-    coordinates = np.zeros(columns.shape)
-    fit_kernels.project(loadings, columns, target, coordinates)
-    return coordinates
 
 
 def weighted_factor(vectors: Floats, weights: Floats) -> Floats:
@@ -61,52 +55,6 @@ class Anchor:
     def starts(self, columns: Bools) -> Floats:
         weighted = project(self.loadings, columns, self.target)
         return np.ascontiguousarray(np.linalg.solve(self.factor.T, weighted.T).T)
-
-
-def m_estimates(
-    basis: Basis,
-    response: Response,
-    estimator: Estimator,
-    columns: Bools,
-    starts: Floats | None = None,
-    fixed_scale: float | None = None,
-    backend: str = "numba",
-) -> Fits:
-    """Fit each subset of columns, from `starts` or else from least squares."""
-    vectors = basis.vectors
-
-    def fit(y: Floats, chosen: slice | Bools) -> Fits:
-        subsets = columns[chosen]
-        first = project(basis.loadings, subsets, vectors @ y) if starts is None else starts[chosen]
-        scale = fixed_scale
-        if estimator.name == "ols":
-            if backend == "numba":
-                return Fits.finished(first)
-            scale = max(length(y), response.spread)  # any will do, as no row is downweighted
-        if backend == "numba":
-            rule = fit_kernels.MAD_SCALE if scale is None else fit_kernels.FIXED_SCALE
-            where = basis.loadings, subsets
-            return estimator.iterate(vectors, y, first, floor=response.floor, subsets=where, rule=rule, scale=scale or 0.0)
-        from gpformula.core.rlm import fit_with_rlm
-
-        fits = Fits(first.copy(), np.empty(len(first)), np.empty(len(first), bool))
-        for index, subset in enumerate(subsets):
-            span = np.eye(len(subset)) if subset.all() else np.linalg.qr(basis.loadings[subset].T)[0].T
-            own = vectors if subset.all() else span @ vectors
-            coef, fits.scales[index], fits.converged[index] = fit_with_rlm(
-                own, y, span @ first[index], estimator, response.floor, scale
-            )
-            fits.coordinates[index] = coef @ span
-        return fits
-
-    if estimator.name == "ols" or response.clipped is response.values:
-        return fit(response.values, slice(None))
-    fits = fit(response.clipped, slice(None))
-    again = response.follows_clipped_rows(vectors, fits.coordinates)
-    if again.any():
-        for old, new in zip(fits, fit(response.values, again), strict=True):
-            old[again] = new
-    return fits
 
 
 def fit_model(

@@ -1,7 +1,7 @@
 """How kernels are compiled: once, when their module is imported, into numba's disk cache.
 
 Each entry point declares its one signature, so no input can cause a second compile. The cache misses an
-edit in another file, so kernels that call each other share a file. `np.intp(0)` in a kernel keeps numba
+edit in another file, so kernels that call each other share a file. `int64(0)` in a kernel keeps numba
 from compiling a callee again for the literal.
 """
 
@@ -14,10 +14,12 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core import event
 
 from gpformula.loading import collector_paused
 
+int64: Callable[[int], int] = np.int64  # type: ignore[assignment]
 _IN_HELPER = "gpformula.core.search_kernels"
 
 # Sums may be reordered, which lets them vectorise; infinities and NaN keep their meaning.
@@ -74,3 +76,8 @@ def kernel(arguments: str) -> Callable[[Callable[..., Any]], Any]:
 def inner(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call. It is cached inside them."""
     return numba.njit(no_cpython_wrapper=True, **_FLAGS)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """As `inner`, for a function with one caller, which then need not be compiled twice."""
+    return numba.njit(inline="always", **_FLAGS)(function)

@@ -10,9 +10,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from typing import Any
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -178,5 +178,7 @@ def forced_columns(force_in: Any, names: list[str]) -> Bools:
             forced[names.index(item)] = True
         else:
             hint = suggestion(str(item), names, "columns")
-            raise GpError(f"force_in: {item!r} is not a column's name, or a position from 0 to {len(names) - 1}. {hint}")
+            raise GpError(
+                f"force_in: {item!r} is not a column's name, or a position from 0 to {len(names) - 1}. {hint}"
+            )
     return forced

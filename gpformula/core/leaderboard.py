@@ -53,7 +53,9 @@ class Leaderboard:
             self.cutoff = self.best_score
         elif self.n_fitted >= self.size:
             models, scores, converged = self._merged()
-            self.cutoff = self.best_score if self.size == 1 else float(np.partition(scores, self.size - 1)[self.size - 1])
+            self.cutoff = (
+                self.best_score if self.size == 1 else float(np.partition(scores, self.size - 1)[self.size - 1])
+            )
             stays = scores <= self.cutoff + tie_margin(self.cutoff)
             self._batches = [(models[stays], scores[stays], converged[stays])]
 

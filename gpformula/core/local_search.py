@@ -63,7 +63,7 @@ class LocalSearch:
         """`count` low models, by best-first search from `model`."""
         if count == 1:
             return model[None]
-        queue, seen, taken = [(0.0, model.tobytes())], {model.tobytes()}, []
+        queue, seen, taken = [(0.0, model.tobytes())], {model.tobytes()}, list[Bools]()
         while queue and len(taken) < count:
             taken.append(np.frombuffer(heapq.heappop(queue)[1], bool).copy())
             if monotonic() > self.deadline and len(taken) > 4:
@@ -92,7 +92,7 @@ class LocalSearch:
     def shake(self, model: Bools, floor: Floats, rng: np.random.Generator) -> tuple[float, Bools]:
         """The local minimum reached after a few random drops and additions."""
         held = np.flatnonzero(model)
-        for block in rng.choice(held, min(len(held), rng.integers(1, 7)), replace=False):
+        for block in rng.choice(held, min(len(held), int(rng.integers(1, 7))), replace=False):
             model = self._toggled(model, block) if model[block] else model
         for block in rng.integers(len(model), size=rng.integers(0, 7)):
             grown = self._toggled(model, block)

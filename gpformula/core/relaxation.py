@@ -52,9 +52,13 @@ def best_diagonal(gram: Floats, beta: Floats, start: Floats, widths: Ints, price
         share = 0.5 + 0.5 * excess / (radius + 2 * mu)  # the relaxed indicator
         curvature = mu / (radius * (radius + 2 * mu))
         by_w, by_d = 2 * w / d[owners], -(excess + prices) / d
-        gradient = np.concatenate([share[owners] * by_w - 2 * b, share * by_d - mu / d + by_block(b * b + mu * inverse.diagonal())])
+        gradient = np.concatenate(
+            [share[owners] * by_w - 2 * b, share * by_d - mu / d + by_block(b * b + mu * inverse.diagonal())]
+        )
         hessian = np.empty((f + g, f + g))
-        hessian[:f, :f] = 2 * inverse + same * np.outer(curvature[owners] * by_w, by_w) + np.diag((2 * share / d)[owners])
+        hessian[:f, :f] = (
+            2 * inverse + same * np.outer(curvature[owners] * by_w, by_w) + np.diag((2 * share / d)[owners])
+        )
         hessian[:f, f:] = by_block(-2 * inverse * b, 1)
         hessian[columns, f + owners] += by_w * (curvature * by_d - share / d)[owners]
         hessian[f:, :f] = hessian[:f, f:].T

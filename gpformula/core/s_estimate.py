@@ -41,7 +41,7 @@ def s_estimate(basis: Basis, y: Floats, floor: float, tolerance: float = 1e-9) -
     planes = np.zeros((len(draws), k))
     interpolate(sample, sample_y, draws, planes, np.zeros(k, np.intp))
     columns = basis.loadings @ vectors[:, rows]
-    cores = [slice(None), central_rows(columns), central_rows(np.vstack([columns, sample_y]))]
+    cores = [np.arange(len(rows)), central_rows(columns), central_rows(np.vstack([columns, sample_y]))]
     starts = np.vstack([planes, *(np.linalg.lstsq(sample[core], sample_y[core])[0] for core in cores)])
 
     def refine(on: Floats, of: Floats, starts: Floats, tolerance: float, steps: int) -> tuple[Floats, Floats]:

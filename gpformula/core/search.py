@@ -47,7 +47,9 @@ def check_enumerable(options: Options, layout: Layout) -> None:
     if not (unbounded or (options.n_best or math.inf) > MAX_ENUMERATED):
         return
     if (layout.n_models or math.inf) > MAX_ENUMERATED:
-        count = f"{layout.n_models:,}" if layout.n_models and layout.n_models < 1e30 else f"up to 2^{layout.n_candidates}"
+        count = (
+            f"{layout.n_models:,}" if layout.n_models and layout.n_models < 1e30 else f"up to 2^{layout.n_candidates}"
+        )
         cause = f"criterion={options.criterion!r} has no bound, so it" if unbounded else f"n_best={options.n_best}"
         other = "criterion='gp', 'aic', 'bic' or 'cp'" if unbounded else "a smaller n_best"
         raise GpError(
@@ -123,7 +125,7 @@ def _sift(board: Leaderboard, batch: int, deadline: float, report: Report | None
         remaining -= len(models)
         models = models[least + criterion.price(models) <= board.cutoff + tie_margin(board.cutoff)]
         if len(models) > 1 and not is_tight:
-            parts = [(models, criterion.least_lack_of_fit(models.any(axis=0)), True)]
+            parts = [(models, criterion.least_lack_of_fit(np.any(models, axis=0)), True)]
         elif len(models) > 1:
             block = next(block for block in by_importance if models[:, block].any() and not models[:, block].all())
             parts = [(models[~models[:, block]], least, False), (models[models[:, block]], least, True)]

@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpformula.core.arrays import Bools, Floats, Ints
-from gpformula.core.jit import inner, kernel
+from gpformula.core.jit import inlined, inner, int64, kernel
 
 FREE, IN, OUT, ENTERING, LEAVING = 0, 1, 2, 3, 4  # a block's status; the last two are not yet applied
 DONE, PAUSED, NEEDS_MEMORY, NEEDS_DIAGONAL = 0, 1, 2, 3
@@ -75,7 +75,7 @@ def _decide(status: Status, needs: Bools, block: int, enters: bool) -> bool:
     return True
 
 
-@inner
+@inlined
 def _apply(arena: Floats, frame: Floats, status: Status, widths: Ints, fate: Ints) -> None:
     """Eliminate the entering columns from A and the leaving ones from H, then close the gaps."""
     a, f = int(frame[OFFSET]), int(frame[WIDTH])
@@ -117,7 +117,7 @@ def _apply(arena: Floats, frame: Floats, status: Status, widths: Ints, fate: Int
     frame[WIDTH] = left
 
 
-@inner
+@inlined
 def _descend(arena: Floats, a: int, f: int, start: int, end: int, price: float) -> tuple[float, float]:
     """One proximal step on a block of b. Returns the block's relaxed price and the work done."""
     vectors = a + 2 * f * f
@@ -142,7 +142,7 @@ def _descend(arena: Floats, a: int, f: int, start: int, end: int, price: float) 
     return (2 * threshold * size - d * size * size if size * d < threshold else price), work
 
 
-@inner
+@inlined
 def _best_gains(gains: Floats, counted: Bools, free: Ints, n_free: int, room: int) -> tuple[float, float]:
     """The most that `room` terms can gain, and the gain that a term needs to earn a place."""
     total, positive = 0.0, 0
@@ -212,7 +212,7 @@ def branch(
         beta = a + 2 * f * f
         b, d, spare, gradient = beta + DUAL * f, beta + DIAGONAL * f, beta + SPARE * f, beta + GRADIENT * f
 
-        p = t = n_free = starts[0] = np.intp(0)
+        p = t = n_free = starts[0] = int64(0)
         for block in range(len(status)):
             if status[block] == IN:
                 p += widths[block]
@@ -286,7 +286,9 @@ def branch(
                 gain, needed = _best_gains(gains, is_term, free, n_free, room)
                 slack = limit - (bound - gain)
                 frame[BOUND] = max(frame[BOUND], bound - gain)
-                hopeless = sweep > 0 and limit - relaxed > (0.8 * slack if sweep < 3 else 0.0)  # no b would prune this node
+                hopeless = sweep > 0 and limit - relaxed > (
+                    0.8 * slack if sweep < 3 else 0.0
+                )  # no b would prune this node
                 if one_more or slack < 0 or hopeless or sweep + 1 == MOST_SWEEPS:
                     hurdle = needed
                     break
@@ -387,7 +389,7 @@ def improve(
                     if link and model[other] == model[block]:
                         tied[count] = other
                         count += 1
-                w, new_p, new_t = np.intp(0), p, t
+                w, new_p, new_t = int64(0), p, t
                 for i in range(count):
                     step = -1 if model[tied[i]] else 1
                     new_t += step * is_term[tied[i]]
@@ -397,7 +399,7 @@ def improve(
                 trial = math.inf
                 if new_t <= max_terms:
                     trial = swept[target + f - 1] + floor[new_p] + new_t * term_price
-                    trial -= _quadratic(swept, np.intp(0), f, target, columns, w, work)
+                    trial -= _quadratic(swept, int64(0), f, target, columns, w, work)
                 if leaver < 0:
                     neighbours[block] = trial
                 if trial < best:

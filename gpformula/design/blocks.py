@@ -54,7 +54,11 @@ def arrange_blocks(
     def refuse_if_huge(columns: int) -> None:
         """Empty cells may yet bring a small design below n columns, so that is judged once it is built."""
         widest = max(range(len(terms)), key=lambda place: width(sets[place]), default=0)
-        hint = f" The term {names[widest]} alone has {width(sets[widest]):,}." if terms and width(sets[widest]) > 20 else ""
+        hint = (
+            f" The term {names[widest]} alone has {width(sets[widest]):,}."
+            if terms and width(sets[widest]) > 20
+            else ""
+        )
         check_size(max(n, columns + 1) if columns <= 4 * n else n, columns, hint)
 
     for place, term in enumerate(terms):

@@ -76,21 +76,27 @@ class Coding:
 
     def _consult_patsy(self, values: Mapping[str, Values], labels: Mapping[str, str]) -> list[str]:
         factors = {key: _Evaluated(key, labels[key]) for key in self._involved}
-        terms = {term: patsy.Term([factors[key] for key in term]) for term in self.terms if not term or term[0] in factors}
+        terms = {
+            term: patsy.Term([factors[key] for key in term]) for term in self.terms if not term or term[0] in factors
+        }
         self._dtypes, first_row = {}, {}
         for key in factors:
             first_row[key] = sample = values[key][:1]
             if isinstance(sample, Factor):
                 self._dtypes[key] = pd.CategoricalDtype(pd.Index(sample.levels, dtype=object))
-                first_row[key] = patsy.builtins.C([], sample.contrast if len(sample.levels) > 1 else None, sample.levels)
-        (self._info,) = patsy.design_matrix_builders([list(terms.values())], lambda: [first_row], patsy.EvalEnvironment([]))
+                first_row[key] = patsy.builtins.C(
+                    [], sample.contrast if len(sample.levels) > 1 else None, sample.levels
+                )
+        (self._info,) = patsy.design_matrix_builders(
+            [list(terms.values())], lambda: [first_row], patsy.EvalEnvironment([])
+        )
         self._slices = {term: self._info.term_slices[coded] for term, coded in terms.items() if term}
         return self._info.column_names
 
     def build(self, values: Mapping[str, Values], n: int) -> Floats:
         """The matrix, one column in each row: (k, n)."""
         matrix = np.empty((len(self.names), n))
-        targets, sources, place = [], [], 0
+        targets, sources, place = list[int](), list[int](), 0
         for term in self.terms:
             if term in self._slices:
                 coded = range(self._slices[term].start, self._slices[term].stop)
@@ -98,7 +104,7 @@ class Coding:
                 targets += range(place, place + len(coded))
                 place += len(coded)
             else:
-                matrix[place] = values[term[0]] if term else 1.0
+                matrix[place] = np.asarray(values[term[0]]) if term else 1.0
                 place += 1
         for rows in row_blocks(n, len(sources)) if sources else ():
             data = {key: values[key][rows] for key in self._involved}

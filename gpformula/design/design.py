@@ -47,7 +47,11 @@ class Design:
         self.columns = {name: scope.column(name) for name in self.columns_of(self.variables)}
         values = {key: variable.evaluate(self.columns, frame.index) for key, variable in self.variables.items()}
         for key, stored in (computed or {}).items():
-            values[key] = Factor(*stored, getattr(values[key], "contrast", None)) if isinstance(stored, tuple) else stored
+            values[key] = (
+                Factor(stored[0], stored[1], getattr(values[key], "contrast", None))
+                if isinstance(stored, tuple)
+                else stored
+            )
         self.computed = {
             key: (found.codes, found.levels) if isinstance(found, Factor) else found
             for key, found in values.items()
@@ -108,8 +112,13 @@ class Design:
         gaps: dict[str, Bools] = {}
         for key, found in values.items():
             if (rows := is_missing(found)).any():
-                blamed = {quote(name): rows & self.columns[name].isna().to_numpy() for name in self.variables[key].expression.columns}
-                blamed[self.labels[key]] = blamed.get(self.labels[key], False) | (rows & ~np.any(list(blamed.values()), axis=0))
+                blamed = {
+                    quote(name): rows & self.columns[name].isna().to_numpy()
+                    for name in self.variables[key].expression.columns
+                }
+                blamed[self.labels[key]] = blamed.get(self.labels[key], False) | (
+                    rows & ~np.any(list(blamed.values()), axis=0)
+                )
                 gaps |= {name: gaps.get(name, False) | rows for name, rows in blamed.items() if rows.any()}
         if self.all_weights is not None and (rows := np.isnan(self.all_weights)).any():
             gaps[self.weights_name or "weights"] = rows
@@ -123,7 +132,9 @@ class Design:
                 f"Values are missing in {rows_phrase(self.all_rows[dropped])} ({by_column}). "
                 "Fill them in, or use missing='drop'."
             )
-        self.row_notes = [f"{counted(int(dropped.sum()), 'row')} dropped for missing values ({by_column})."] if gaps else []
+        self.row_notes = (
+            [f"{counted(int(dropped.sum()), 'row')} dropped for missing values ({by_column})."] if gaps else []
+        )
         if self.all_weights is not None and (rows := (self.all_weights == 0) & ~dropped).any():
             self.row_notes.append(f"{counted(int(rows.sum()), 'row')} of weight 0 dropped.")
             dropped |= rows
@@ -208,4 +219,6 @@ class Design:
         labels = labels or self.labels
         terms: list[Term] = [*(self.terms[place] for place in places), *((key,) for key in self.offsets)]
         start = ["0"] if not self.intercept else [] if places else ["1"]
-        return f"{labels[self.response]} ~ " + " + ".join(start + [":".join(labels[key] for key in term) for term in terms])
+        return f"{labels[self.response]} ~ " + " + ".join(
+            start + [":".join(labels[key] for key in term) for term in terms]
+        )

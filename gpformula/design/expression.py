@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import builtins
 import keyword
+from collections import ChainMap
 from collections.abc import Mapping
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -29,6 +31,17 @@ _HELPERS = {
     ":": "sequence",
     "%in%": "among",
 }
+
+
+def caller_names(frame: FrameType) -> Mapping[str, Any]:
+    """The names that code in this frame could use, including those of a function around a comprehension."""
+    scopes, code, outer = [frame.f_locals], frame.f_code, frame.f_back
+    while outer is not None:
+        if any(constant is code for constant in outer.f_code.co_consts):
+            scopes.append(outer.f_locals)
+            code = outer.f_code
+        outer = outer.f_back
+    return ChainMap(*scopes, frame.f_globals)
 
 
 class Scope:
@@ -55,7 +68,11 @@ class Scope:
     def find_object(self, name: str, called: bool) -> Any:
         """As in R, a call skips whatever is not a function. `math`'s functions cannot take a column."""
         value = self._caller.get(name, _MISSING)
-        is_outranked = name in FUNCTIONS and getattr(value, "__module__", "") in ("math", "patsy.state", "statistics")
+        is_outranked = name in FUNCTIONS and getattr(value, "__module__", "") in (
+            "math",
+            "patsy.state",
+            "statistics",
+        )
         if value is not _MISSING and (callable(value) or not called) and not is_outranked:
             self.captured[name] = value.copy() if isinstance(value, (np.ndarray, list, dict, pd.DataFrame)) else value
             return self.captured[name]
@@ -126,7 +143,9 @@ class Expression:
             return f"_r.call({', '.join([str(site), function, *arguments])})"
         parts = [self._source(child, whole=kind in ("sum", "binary", "unary")) for child in children]
         if kind == "sum":
-            return "(" + " ".join(f"{sign} _r.number({part})" for sign, part in zip(value, parts, strict=True))[2:] + ")"
+            return (
+                "(" + " ".join(f"{sign} _r.number({part})" for sign, part in zip(value, parts, strict=True))[2:] + ")"
+            )
         if kind == "unary":
             return f"({value}_r.number({parts[0]}))" if value in ("+", "-") else f"_r.negate({parts[0]})"
         if kind == "binary" and value in COMPARISONS:
@@ -195,4 +214,6 @@ class Expression:
         if called:
             hint = suggestion(name, FUNCTIONS, "built-in functions")
             raise self._syntax.error(f"There is no function '{name}'. {hint}", node)
-        raise self._syntax.error(f"The data has no column '{name}'. {suggestion(name, scope.frame.names, 'columns')}", node)
+        raise self._syntax.error(
+            f"The data has no column '{name}'. {suggestion(name, scope.frame.names, 'columns')}", node
+        )

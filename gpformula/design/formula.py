@@ -165,6 +165,8 @@ def parse(formula: object) -> Syntax:
 def mentioned(syntax: Syntax) -> tuple[set[str], bool]:
     """The names that may be columns, and whether the formula has a `.`."""
     pairs = list(zip(syntax.tokens, syntax.tokens[1:], strict=False))
-    names = {token.value for token, after in pairs if token.kind in ("name", "quoted") and after.spelling not in ("(", "=")}
+    names = {
+        token.value for token, after in pairs if token.kind in ("name", "quoted") and after.spelling not in ("(", "=")
+    }
     names |= {token.value.split(".")[0] for token, _ in pairs if token.kind == "name" and ".dt." in token.value}
     return names, any(token.spelling == "." for token, _ in pairs)

@@ -18,7 +18,7 @@ from gpformula.core.arrays import Floats
 from gpformula.design import splines
 from gpformula.errors import GpError, listing
 
-Memory = dict[str, Any]
+Memory = Any  # a dict
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,9 @@ def as_number(memory: Memory, values: Any) -> Any:
     if isinstance(values, pd.Series):
         if values.dtype.kind not in "biuf":
             raise TypeError("it needs numbers, and was given text or a factor")
-        return values if values.dtype == np.float64 else pd.Series(values.to_numpy(float, na_value=np.nan), values.index)
+        return (
+            values if values.dtype == np.float64 else pd.Series(values.to_numpy(float, na_value=np.nan), values.index)
+        )
     return np.asarray(values, float)[()]
 
 
@@ -98,7 +100,9 @@ def from_patsy(transform: Any) -> Any:
     return on_complete_rows(apply, None if transform is patsy.te else 1) if is_builtin else remembers(apply)
 
 
-def _scale(memory: Memory, x: Floats, center: Any = True, scale: Any = True, rescale: Any = True, ddof: int = 1) -> Floats:
+def _scale(
+    memory: Memory, x: Floats, center: Any = True, scale: Any = True, rescale: Any = True, ddof: int = 1
+) -> Floats:
     x = x - memory.setdefault("centre", x.mean(axis=0) if center is True else center or 0.0)
     if "spread" not in memory:
         largest = np.abs(x).max(axis=0) + 1e-300
@@ -130,7 +134,9 @@ def _poly(memory: Memory, x: Floats, degree: Any = 1, raw: bool = False) -> Floa
 
 
 def _series(values: Any) -> pd.Series:
-    return values.values if isinstance(values, Coded) else values if isinstance(values, pd.Series) else pd.Series(values)
+    return (
+        values.values if isinstance(values, Coded) else values if isinstance(values, pd.Series) else pd.Series(values)
+    )
 
 
 @remembers
@@ -139,7 +145,9 @@ def _factor(memory: Memory, x: Any, levels: Any = None, labels: Any = None, orde
     if levels is not None:
         x = x.cat.set_categories(list(levels))
     if labels is not None:
-        order = memory.setdefault("order", x.cat.remove_unused_categories().cat.categories if levels is None else levels)
+        order = memory.setdefault(
+            "order", x.cat.remove_unused_categories().cat.categories if levels is None else levels
+        )
         names = dict(zip(order, labels, strict=True))
         x = x.map(lambda level: names.get(level, level), na_action="ignore").astype("category")
         x = x.cat.set_categories(list(dict.fromkeys([*labels, *x.cat.categories])))
@@ -168,7 +176,9 @@ def _relevel(memory: Memory, x: Any, ref: Any) -> pd.Series:
 
 
 @remembers
-def _cut(memory: Memory, x: Any, breaks: Any, labels: Any = None, include_lowest: bool = False, right: bool = True) -> Any:
+def _cut(
+    memory: Memory, x: Any, breaks: Any, labels: Any = None, include_lowest: bool = False, right: bool = True
+) -> Any:
     x = _series(as_number(memory, x))
     if "breaks" not in memory:
         memory["breaks"] = np.sort(breaks) if np.ndim(breaks) else np.linspace(x.min(), x.max(), int(breaks) + 1)
@@ -283,7 +293,10 @@ FUNCTIONS: dict[str, Any] = {
     "c": lambda *values: [item for value in values for item in np.ravel(value).tolist()],
     "cbind": lambda *columns: np.column_stack([as_number({}, column) for column in columns]),
     "offset": _not_here,
-    **{name: getattr(patsy.builtins, name) for name in ("Treatment", "Sum", "Poly", "Helmert", "Diff", "ContrastMatrix")},
+    **{
+        name: getattr(patsy.builtins, name)
+        for name in ("Treatment", "Sum", "Poly", "Helmert", "Diff", "ContrastMatrix")
+    },
 }
 VALUES: dict[str, Any] = {
     "np": np,

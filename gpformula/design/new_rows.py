@@ -63,7 +63,9 @@ def _like(fitted: pd.Series, column: pd.Series, name: str) -> pd.Series:
         return column.astype(object).astype(pd.CategoricalDtype([*fitted.cat.categories, *others], fitted.cat.ordered))
     kind = _KINDS.get(fitted.dtype.kind)
     if kind and kind != _KINDS.get(column.dtype.kind):
-        raise GpError(f"The column '{name}' held {kind} when the model was fitted, but the new one does not. Convert it.")
+        raise GpError(
+            f"The column '{name}' held {kind} when the model was fitted, but the new one does not. Convert it."
+        )
     return column
 
 

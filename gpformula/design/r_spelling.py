@@ -5,7 +5,23 @@ from collections.abc import Callable
 from gpformula.design.design import Design
 from gpformula.design.variable import Variable
 
-_SAME = "I log log2 log10 log1p exp expm1 sqrt abs sin cos tan floor pmin pmax".split()
+_SAME = [
+    "I",
+    "log",
+    "log2",
+    "log10",
+    "log1p",
+    "exp",
+    "expm1",
+    "sqrt",
+    "abs",
+    "sin",
+    "cos",
+    "tan",
+    "floor",
+    "pmin",
+    "pmax",
+]
 _SAME_WITHOUT_GAPS = {"poly": "poly", "scale": "scale", "bs": "splines::bs", "ns": "splines::ns"}
 _KEYWORDS = ("df", "degree", "raw", "base")
 _SYMBOLS = {**{symbol: symbol for symbol in "+-*/^(),="}, "**": "^", "TRUE": "TRUE", "True": "TRUE"}

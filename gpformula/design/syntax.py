@@ -23,7 +23,14 @@ _TOKEN = re.compile(
     |(?P<symbol>%(?:in|/|\*)?%|\*\*|//|::|[<>=!]=|&&|\|\||[-+*/:^~<>=!&|%@$.,()\[\]{{}}])""",
     re.VERBOSE | re.DOTALL,
 )
-CONSTANTS = {"TRUE": "True", "FALSE": "False", "NULL": "None", "True": "True", "False": "False", "None": "None"}
+CONSTANTS = {
+    "TRUE": "True",
+    "FALSE": "False",
+    "NULL": "None",
+    "True": "True",
+    "False": "False",
+    "None": "None",
+}
 _RESERVED = {*CONSTANTS, "and", "or", "not", "if", "else", "for", "in", "lambda", "Intercept"}
 _ESCAPES = {"\\": "\\", "`": "`", "n": "\n", "r": "\r", "t": "\t"}
 
@@ -115,14 +122,19 @@ class Syntax:
             match = _TOKEN.match(self.text, at)
             if match is None:
                 character = self.text[at]
-                problem = "This quote is never closed." if character in "`'\"" else f"{character!r} has no meaning here."
+                problem = (
+                    "This quote is never closed." if character in "`'\"" else f"{character!r} has no meaning here."
+                )
                 raise self.error(f"{problem} Put odd column names in `backticks`.", Token("", "", at, at + 1))
             token = Token(match.lastgroup or "", match.group(), at, match.end())
             at = match.end()
             if token.kind == "quoted":
                 name = re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[0]), token.value[1:-1])
                 token = token._replace(value=name)
-            elif token[:2] == ("symbol", ")") and [t[:2] for t in tokens[-3:-1]] == [("name", "Q"), ("symbol", "(")]:
+            elif token[:2] == ("symbol", ")") and [t[:2] for t in tokens[-3:-1]] == [
+                ("name", "Q"),
+                ("symbol", "("),
+            ]:
                 if tokens[-1].kind == "string":
                     token = Token("quoted", self.string(tokens[-1]), tokens[-3].start, at)
                     del tokens[-3:]
@@ -197,7 +209,7 @@ class Syntax:
             return self._node("unary", token.value, [operand], first)
         if self._sees("lambda") and following.kind == "name":
             self._at += 1
-            parameters = []
+            parameters: list[Node] = []
             while not parameters or self._take(","):
                 parameters.append(self._expression(_RANGE))
             if not self._take(":"):

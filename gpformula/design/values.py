@@ -15,7 +15,11 @@ from gpformula.design.functions import Coded, Memory, as_number, is_temporal
 from gpformula.errors import GpError, listing
 
 _NUMBER = re.compile(r"\s*[-+−(]?\s*[$€£]?\s*[-+]?(\d[\d,.' \u00a0\u202f]*|[.,]\d+)([eE][-+]?\d+)?\s*[%€$£)]?\s*")
-_DATE = re.compile(r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{2,4}|[A-Za-z]{3,9}\.? \d\d?,? \d{4})([T ]\d.*)?\s*")
+_DATE = re.compile(
+    r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?"
+    r"|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{2,4}"
+    r"|[A-Za-z]{3,9}\.? \d\d?,? \d{4})([T ]\d.*)?\s*"
+)
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ Values = Floats | Factor  # numbers have the shape (n,) or (n, columns)
 def is_missing(values: Values) -> Bools:
     if isinstance(values, Factor):
         return values.codes < 0
-    return np.isnan(values) if values.ndim == 1 else np.isnan(values).any(axis=1)
+    return np.isnan(values if values.ndim == 1 else values.max(axis=1))
 
 
 def to_values(result: Any, index: pd.Index, label: str, memory: Memory, is_tidy: bool = False) -> Values:
@@ -72,12 +76,17 @@ def to_values(result: Any, index: pd.Index, label: str, memory: Memory, is_tidy:
                 raise GpError(f"{label} has several columns that are not all numbers.") from None
             return matrix[:, 0] if matrix.shape[1] == 1 else matrix
         if not hasattr(result, "__len__") or isinstance(result, (str, bytes, dict, set, type)):
-            raise GpError(f"{label} is a single {type(result).__name__}, not a column. A term needs a value for each row.")
+            raise GpError(
+                f"{label} is a single {type(result).__name__}, not a column. A term needs a value for each row."
+            )
         result = tidied(aligned(result, index, label), label)
     if result.dtype.kind in "iuf" or is_temporal(result):
         return as_number(memory, result).to_numpy()
     if result.dtype.kind == "b":
-        return Factor(result.to_numpy(np.intp, na_value=-1) if result.hasnans else result.to_numpy(np.intp), (False, True))
+        return Factor(
+            result.to_numpy(np.intp, na_value=-1) if result.hasnans else result.to_numpy(np.intp),
+            (False, True),
+        )
     if isinstance(result.dtype, pd.CategoricalDtype):
         return Factor(result.cat.codes.to_numpy(np.intp), tuple(map(_plain, result.cat.categories.tolist())), contrast)
     codes, levels = pd.factorize(result)
@@ -100,12 +109,17 @@ def check_text(factor: Factor, label: str, under_dot: bool, must_be_numeric: boo
     if factor.is_text and n:
         step = 1 + len(counts) // 2000
         levels, weights = factor.levels[::step], counts[::step]
-        for pattern, kind, convert in ((_DATE, "dates", "pd.to_datetime"), (_NUMBER, "numbers", "pd.to_numeric")):
+        for pattern, kind, convert in (
+            (_DATE, "dates", "pd.to_datetime"),
+            (_NUMBER, "numbers", "pd.to_numeric"),
+        ):
             fits = np.array([bool(pattern.fullmatch(level)) for level in levels])
             if weights[fits].sum() > 0.5 * weights.sum() and fits.sum() >= 0.5 * len(fits):
                 others = [repr(level) for level, fit in zip(levels, fits, strict=True) if not fit]
                 also = f", beside {listing(others, 3)}" if others else ""
-                other_ways = "" if must_be_numeric else f"; or, if these are categories, write factor({label}); or {drop}"
+                other_ways = (
+                    "" if must_be_numeric else f"; or, if these are categories, write factor({label}); or {drop}"
+                )
                 raise GpError(
                     f"The column {label} holds {kind} stored as text, such as {levels[fits.argmax()]!r}{also}. "
                     f"Correct the odd cells and convert it ({convert}){other_ways}."

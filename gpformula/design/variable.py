@@ -45,7 +45,8 @@ class Variable:
         if self.expression.is_column:
             problem, fix = "infinite", "Correct those values, or set them to NaN to drop the rows."
         else:
-            problem, fix = "infinite or undefined", "Change the transform (log needs values above 0), or drop those rows."
+            problem, fix = (
+                "infinite or undefined",
+                "Change the transform (log needs values above 0), or drop those rows.",
+            )
         raise GpError(f"{self.label} is {problem} in {rows_phrase(rows)}. {fix}")
-
-

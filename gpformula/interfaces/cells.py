@@ -96,7 +96,9 @@ def _merge_lookalikes(text: pd.Series) -> pd.Series:
     if "".join(levels).isascii():
         return text
     commonest: dict[str, str] = {}
-    merged = {level: commonest.setdefault(unicodedata.normalize("NFC", level).translate(_PLAIN), level) for level in levels}
+    merged = {
+        level: commonest.setdefault(unicodedata.normalize("NFC", level).translate(_PLAIN), level) for level in levels
+    }
     return text if len(commonest) == len(merged) else text.map(merged)
 
 

@@ -44,11 +44,17 @@ def read_table(content: bytes, request: Request) -> pd.DataFrame:
     is_workbook = content[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
     (header, columns), sep = (_read_workbook(content, request), "") if is_workbook else _read_text(content, request)
     columns = [pc.utf8_trim_whitespace(column) for column in columns]
-    filled = pd.DataFrame({at: pc.not_equal(column, "").to_numpy(zero_copy_only=False) for at, column in enumerate(columns)})
+    filled = pd.DataFrame(
+        {at: pc.not_equal(column, "").to_numpy(zero_copy_only=False) for at, column in enumerate(columns)}
+    )
     rows = filled.any(axis=1).to_numpy()
     if not rows.any():
         raise GpError("The file has a header but no rows of data.")
-    named = [(name, column if rows.all() else column.filter(rows)) for at, (name, column) in enumerate(zip(header, columns, strict=True)) if name or filled[at].any()]
+    named = [
+        (name, column if rows.all() else column.filter(rows))
+        for at, (name, column) in enumerate(zip(header, columns, strict=True))
+        if name or filled[at].any()
+    ]
 
     first = named[0][1]
     if _TOTALS.fullmatch(last := first[-1].as_py()) and pc.sum(pc.equal(first, last)).as_py() == 1:
@@ -66,7 +72,10 @@ def read_table(content: bytes, request: Request) -> pd.DataFrame:
 def _header_row(rows: Sequence[Sequence[str]], names: frozenset[str]) -> tuple[int, int]:
     """Its place, and how many of the names it holds. Titles and notes above it hold fewer, or fewer cells."""
     folded = {name.casefold() for name in names}
-    merits = [(len(folded & {cell.strip().casefold() for cell in row}), sum(bool(cell.strip()) for cell in row)) for row in rows]
+    merits = [
+        (len(folded & {cell.strip().casefold() for cell in row}), sum(bool(cell.strip()) for cell in row))
+        for row in rows
+    ]
     if not any(filled for _, filled in merits):
         raise GpError("The file is empty.")
     wide = max(filled for _, filled in merits) / 2
@@ -86,7 +95,9 @@ def _read_text(content: bytes, request: Request) -> tuple[Grid, str]:
             "its encoding; Excel's in Western Europe and the Americas is --encoding cp1252."
         ) from None
     if "\0" in text:
-        raise GpError("The file holds NUL bytes, so it is damaged or is not CSV, TSV, Excel or Parquet. Export it again.")
+        raise GpError(
+            "The file holds NUL bytes, so it is damaged or is not CSV, TSV, Excel or Parquet. Export it again."
+        )
     lines = list(islice(io.StringIO(text[:4_000_000], newline=""), HEAD_ROWS))
     sep = request.sep or _separator(lines)
     reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
@@ -122,7 +133,8 @@ def _separator(lines: list[str]) -> str:
 
 
 def _split(body: bytes, sep: str, width: int, lines_above: int) -> list[Any]:
-    ragged, notes = [], []
+    ragged: list[Any] = []
+    notes: list[Any] = []
 
     def on_odd_row(row: Any) -> str:
         if row.text.strip(f" \t{sep}"):
@@ -134,7 +146,12 @@ def _split(body: bytes, sep: str, width: int, lines_above: int) -> list[Any]:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(body),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
-            pyarrow.csv.ParseOptions(delimiter=sep, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_odd_row),
+            pyarrow.csv.ParseOptions(
+                delimiter=sep,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_odd_row,
+            ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
     except pa.ArrowInvalid as error:
@@ -173,7 +190,9 @@ def _read_workbook(content: bytes, request: Request) -> Grid:
     if len(likely := [name for name, (_, hits) in found.items() if hits == most]) > 1:
         raise GpError(f"The data could be on any of the sheets {listing(likely)}. Choose one with --sheet.")
     header, *rows = sheets[likely[0]][found[likely[0]][0] :]
-    return [cell.strip() for cell in header], [pa.array([row[at] for row in rows], pa.string()) for at in range(len(header))]
+    return [cell.strip() for cell in header], [
+        pa.array([row[at] for row in rows], pa.string()) for at in range(len(header))
+    ]
 
 
 def _text(cell: Any) -> str:

@@ -44,8 +44,18 @@ class RCheck:
     verdict: str
 
     def summary(self) -> Summary:
-        rows = [[name, f"{ours:.10g}", f"{theirs:.10g}", f"{gap:.0e}"] for name, ours, theirs, gap in self.table.to_numpy()]
-        return Summary((self.r_version, "", Table(["", "gpformula", "R", "difference"], rows, "lrrr", 0), "", self.verdict))
+        rows = [
+            [name, f"{ours:.10g}", f"{theirs:.10g}", f"{gap:.0e}"] for name, ours, theirs, gap in self.table.to_numpy()
+        ]
+        return Summary(
+            (
+                self.r_version,
+                "",
+                Table(["", "gpformula", "R", "difference"], rows, "lrrr", 0),
+                "",
+                self.verdict,
+            )
+        )
 
     def __repr__(self) -> str:
         return str(self.summary())
@@ -73,13 +83,18 @@ def check_in_r(selection: Selection) -> RCheck:
     context, best = selection._context, selection.best
     design, solution = context.design, best._solution
     ours = selection.table["score"][: len(scores)]
-    rows = [(f"score of model {rank + 1}", a, b, max(abs(a), 1.0)) for rank, (a, b) in enumerate(zip(ours, scores, strict=True))]
+    rows = [
+        (f"score of model {rank + 1}", a, b, max(abs(a), 1.0))
+        for rank, (a, b) in enumerate(zip(ours, scores, strict=True))
+    ]
     rows += [("scale of the full model", context.full_scale, full_scale[0], context.full_scale)]
     rows += [("scale", best.scale, value, best.scale) for value in scale]
     rows += [("columns", len(best.params), len(coef), 1.0)]
 
     # R names and orders columns in its own way, so they are matched by their values.
-    matrix = design.matrix(solution.coding)[solution.kept] * (1.0 if design.root_weights is None else design.root_weights)
+    matrix = design.matrix(solution.coding)[solution.kept] * (
+        1.0 if design.root_weights is None else design.root_weights
+    )
     theirs = x.reshape(len(coef), design.n)
     probe = np.random.default_rng(0).standard_normal(design.n)
     gaps = np.abs((matrix @ probe)[:, None] - theirs @ probe) / (np.abs(matrix) @ np.abs(probe))[:, None]
@@ -90,10 +105,18 @@ def check_in_r(selection: Selection) -> RCheck:
             rows += [(f"{name}, std. error", error, se[at], error)]
     our_fitted = solution.params @ matrix
     worst = int(np.abs(our_fitted - fitted).argmax())
-    rows += [("fitted value that differs most", our_fitted[worst], fitted[worst], max(abs(our_fitted[worst]), best.scale))]
+    rows += [
+        (
+            "fitted value that differs most",
+            our_fitted[worst],
+            fitted[worst],
+            max(abs(our_fitted[worst]), best.scale),
+        )
+    ]
 
     table = pd.DataFrame(
-        [(name, a, b, abs(a - b) / (size or 1.0)) for name, a, b, size in rows], columns=["quantity", "gpformula", "R", "difference"]
+        [(name, a, b, abs(a - b) / (size or 1.0)) for name, a, b, size in rows],
+        columns=["quantity", "gpformula", "R", "difference"],
     )
     is_mm = context.estimator.name == "mm"
     tolerance = MM_TOLERANCE if is_mm else TOLERANCE

@@ -133,7 +133,9 @@ def write_script(selection: Selection, path: str | PathLike[str]) -> Path:
     if context.full_scale == 0:
         raise GpError("The fit is exact, so there is no criterion for R to recompute. Check the relation with lm().")
     if not isinstance(path, (str, PathLike)) or Path(path).is_dir() or not Path(path).parent.is_dir():
-        raise GpError(f"Cannot write a script at {path}. Give a file's name in a folder that exists, such as 'check.R'.")
+        raise GpError(
+            f"Cannot write a script at {path}. Give a file's name in a folder that exists, such as 'check.R'."
+        )
     script = Path(path)
     data = script.with_name(f"{script.stem}_data.csv")
     _refuse_to_overwrite(script, data)
@@ -153,7 +155,8 @@ def write_script(selection: Selection, path: str | PathLike[str]) -> Path:
         DATA_FILE=r_string(data.name),
         COLUMNS="\n".join([*notes, *export.lines]),
         FITTER=Template((templates / f"{fitter}.R").read_text()).safe_substitute(
-            PSI=estimator, TUNING=", ".join(f"{name} = {value!r}" for name, value in zip(names, tuning, strict=False))
+            PSI=estimator,
+            TUNING=", ".join(f"{name} = {value!r}" for name, value in zip(names, tuning, strict=False)),
         ),
         FULL=design.formula_of(record.candidates, export.labels),
         MODELS=",\n  ".join(formulas),

@@ -39,7 +39,11 @@ def plain(text: object, longest: int = LONGEST_LABEL) -> str:
 
 def label_rows(ax: Any, names: Sequence[str], bold: Sequence[str] = ()) -> None:
     """One row for each name, from the top."""
-    ax.set_yticks(range(len(names)), [plain(name) for name in names], fontsize=9 if len(names) < 20 else 8)
+    ax.set_yticks(
+        range(len(names)),
+        [plain(name.replace("`", "")) for name in names],
+        fontsize=9 if len(names) < 20 else 8,
+    )
     for name, label in zip(names, ax.get_yticklabels(), strict=True):
         label.set_fontweight("bold" if name in bold else "normal")
     ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
@@ -57,7 +61,9 @@ def label_points(ax: Any, x: Any, y: Any, labels: Sequence[object]) -> None:
     spots = ax.transData.transform(np.column_stack([x, y])) / per_point
     left, bottom, right, top = ax.get_window_extent().extents / per_point
     taken = [(px - 3, py - 3, px + 3, py + 3) for px, py in spots]
-    places = [(side * reach, rise) for reach in (5, 18, 32) for rise in (0, 9, -9, 18, -18, 27, -27) for side in (1, -1)]
+    places = [
+        (side * reach, rise) for reach in (5, 18, 32) for rise in (0, 9, -9, 18, -18, 27, -27) for side in (1, -1)
+    ]
     places.sort(key=lambda place: np.hypot(*place))
     for point, (px, py), label in zip(zip(x, y, strict=True), spots, labels, strict=True):
         text = plain(label, 20)

@@ -60,11 +60,13 @@ class _Solution:
             return fit.coordinates, None if fixed_scale is None else max(fit.scale, response.floor)
         if fitted is not None:
             return basis.vectors @ fitted, fixed_scale
-        start = None
+        first = None
         if fixed_scale:
             weights = estimator.describe(context.full_resid, fixed_scale, 0).weights
-            start = Anchor.weighted_projection(basis.vectors, context.full_fitted, weights)
-        return fit_model(basis, response, estimator, context.options.backend, start, fixed_scale).coordinates, fixed_scale
+            first = Anchor.weighted_projection(basis.vectors, context.full_fitted, weights)
+        return fit_model(
+            basis, response, estimator, context.options.backend, first, fixed_scale
+        ).coordinates, fixed_scale
 
 
 class Fit(Immutable):
@@ -187,11 +189,19 @@ class Fit(Immutable):
         if not len(solution.params):
             raise GpError("This model has no columns, and statsmodels cannot hold one without any.")
         root_weights = 1.0 if design.root_weights is None else design.root_weights
-        exog = pd.DataFrame((design.matrix(solution.coding)[solution.kept] * root_weights).T, design.index, solution.names)
+        exog = pd.DataFrame(
+            (design.matrix(solution.coding)[solution.kept] * root_weights).T, design.index, solution.names
+        )
         endog = self._by_row((design.y - design.offset) * root_weights).rename(design.labels[design.response])
         unscaled = solution.root_covariance @ solution.root_covariance.T
         return results_in_user_units(
-            endog, exog, self._context.estimator, solution.params.copy(), unscaled, solution.scale, solution.tau
+            endog,
+            exog,
+            self._context.estimator,
+            solution.params.copy(),
+            unscaled,
+            solution.scale,
+            solution.tau,
         )
 
     def predict(self, new: Any = None, interval: str | None = None, alpha: float = 0.05, weights: Any = None) -> Any:
@@ -237,7 +247,12 @@ class Fit(Immutable):
 
     def tidy(self, conf_int: bool = False, alpha: float = 0.05) -> pd.DataFrame:
         """One row a coefficient."""
-        columns = {"estimate": self.params, "std.error": self.bse, "statistic": self.tvalues, "p.value": self.pvalues}
+        columns = {
+            "estimate": self.params,
+            "std.error": self.bse,
+            "statistic": self.tvalues,
+            "p.value": self.pvalues,
+        }
         if conf_int:
             limits = self.conf_int(alpha)
             columns |= {"conf.low": limits[0], "conf.high": limits[1]}
@@ -259,7 +274,9 @@ class Fit(Immutable):
             ".weight": solution.weights,
             ".outlier": np.abs(self._standardised) > OUTLYING,
         }
-        return pd.DataFrame({name: design.columns[name].array[design.kept] for name in names} | added, design.index, copy=True)
+        return pd.DataFrame(
+            {name: design.columns[name].array[design.kept] for name in names} | added, design.index, copy=True
+        )
 
     def summary(self) -> Summary:
         return summarise_fit(self)

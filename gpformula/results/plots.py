@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 MOST_MODELS = 12
 MOST_LABELS = 15
-MOST_POINTS = 20_000
 
 
 def _score_name(selection: Selection) -> str:
@@ -57,12 +56,38 @@ def _criterion_plot(selection: Selection, ax: Any) -> Any:
     margin = 0.06 * (ceiling - least or 1.0)
     ax = canvas.axes(ax)
     shown, off = scores <= ceiling, lowest > ceiling
-    ax.plot(sizes[shown], scores[shown], "o", color=PALE, ms=3.5, label="all models" if is_complete else "runners-up")
-    ax.plot(steps, lowest.clip(max=ceiling + 1e3 * margin), "-o", color=BLUE, ms=4, lw=1.2, label="best of its size" if is_complete else "stepwise from the best")
+    ax.plot(
+        sizes[shown],
+        scores[shown],
+        "o",
+        color=PALE,
+        ms=3.5,
+        label="all models" if is_complete else "runners-up",
+    )
+    ax.plot(
+        steps,
+        lowest.clip(max=ceiling + 1e3 * margin),
+        "-o",
+        color=BLUE,
+        ms=4,
+        lw=1.2,
+        label="best of its size" if is_complete else "stepwise from the best",
+    )
     if off.any():
-        ax.plot(steps[off], np.full(off.sum(), ceiling + 0.6 * margin), "^", color=BLUE, ms=5, label="off the scale")
+        ax.plot(
+            steps[off],
+            np.full(off.sum(), ceiling + 0.6 * margin),
+            "^",
+            color=BLUE,
+            ms=5,
+            label="off the scale",
+        )
     ax.plot(chosen, least, "o", color=RED, ms=8, label="selected")
-    ax.set(xlabel="Columns in the model, $p$", ylabel=_score_name(selection), ylim=(least - margin, ceiling + margin))
+    ax.set(
+        xlabel="Columns in the model, $p$",
+        ylabel=_score_name(selection),
+        ylim=(least - margin, ceiling + margin),
+    )
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     canvas.legend_above(ax)
     return ax
@@ -90,7 +115,12 @@ def _terms_plot(selection: Selection, ax: Any) -> Any:
     ax.bar(model, 0.76, 0.86, term - 0.38, color=[BLUE if rank else RED for rank in model])
     scores = [fixed(score + record.offset, 1) for score in record.scores[: len(holds)]]
     is_crowded = len(scores) * max(map(len, scores)) > 40
-    ax.set_xticks(range(len(scores)), [score.replace("-", "−") for score in scores], rotation=45 * is_crowded, fontsize=9)
+    ax.set_xticks(
+        range(len(scores)),
+        [score.replace("-", "−") for score in scores],
+        rotation=90 * is_crowded,
+        fontsize=9,
+    )
     ax.set(xlabel=f"{_score_name(selection)} of the best models", xlim=(-0.6, len(scores) - 0.4))
     return ax
 
@@ -108,10 +138,21 @@ def _penalty_plot(selection: Selection, ax: Any) -> Any:
     for row, held in enumerate(holds.T):
         ax.broken_barh(runs(held), (row - 0.3, 0.6), color=BLUE, lw=0)
     for at, (low, width) in enumerate(runs(~proven)):
-        ax.axvspan(low, low + width, color="white", alpha=0.5, hatch="//", ec=GREY, lw=0, label=None if at else "not proven")
+        ax.axvspan(
+            low,
+            low + width,
+            color="white",
+            alpha=0.5,
+            hatch="//",
+            ec=GREY,
+            lw=0,
+            label=None if at else "not proven",
+        )
     ax.axvline(1, color=RED, lw=1.2, label="penalty used")
     ax.set_xscale("log")
-    ax.set_xticks([1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8, 16], ["1/16", "1/8", "1/4", "1/2", "1", "2", "4", "8", "16"])
+    ax.set_xticks(
+        [1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8, 16], ["1/16", "1/8", "1/4", "1/2", "1", "2", "4", "8", "16"]
+    )
     ax.minorticks_off()
     ax.set(xlabel="Multiple of the penalty", xlim=(edges[0], edges[-1]))
     canvas.legend_above(ax)
@@ -126,9 +167,6 @@ def _residuals_against(selection: Selection, x: Floats, name: str, ax: Any, cuto
     ax = canvas.axes(ax)
     style = {"ms": 4 if len(y) < 1000 else 2, "mew": 0, "rasterized": len(y) > 5000}
     rest, outliers = np.flatnonzero(~is_outlier), np.flatnonzero(is_outlier)
-    if len(rest) > MOST_POINTS:  # more would only overprint; the extremes are kept
-        by_x = rest[np.argsort(x[rest])]
-        rest = np.r_[by_x[:500], by_x[500 : -500 : len(rest) // MOST_POINTS], by_x[-500:]]
     ax.plot(x[rest], y[rest], "o", color=BLUE, alpha=0.75, **style)
     ax.plot(x[outliers], y[outliers], "o", color=RED, **style)
     ax.axhline(0, color=GREY, lw=0.6, zorder=0)
@@ -136,7 +174,15 @@ def _residuals_against(selection: Selection, x: Floats, name: str, ax: Any, cuto
         ax.axhline(level, color=GREY, lw=0.8, ls="--", zorder=0)
     if fit.scale and np.abs(y).max() > 30:
         ax.set_yscale("symlog", linthresh=OUTLYING, linscale=1.0)
-    importance = np.abs(y) / (limit or 1.0) * is_outlier
+        powers = 10.0 ** np.arange(1, np.log10(np.abs(y).max()) + 1, 1 + np.log10(np.abs(y).max()) // 5)
+        ticks = [
+            tick
+            for tick in (*-powers, -OUTLYING, 0, OUTLYING, *powers)
+            if min(2 * y.min(), -3) < tick < max(2 * y.max(), 3)
+        ]
+        ax.set_yticks(ticks, [f"{tick:g}".replace("-", "−") for tick in ticks])
+    is_crowded = len(outliers) > 2 * MOST_LABELS  # then only what chance cannot explain gets a label
+    importance = np.abs(y) / (limit or 1.0) * (np.abs(y) > limit + is_crowded * np.sqrt(np.log(len(y))))
     if cutoff:
         ax.axvline(cutoff, color=GREY, lw=0.8, ls="--", zorder=0)
         importance = np.maximum(importance, x / cutoff * (x > 1.3 * cutoff))
@@ -166,7 +212,13 @@ def _leverage_plot(selection: Selection, ax: Any) -> Any:
     return _residuals_against(selection, distances, "Robust distance among all the numeric predictors", ax, cutoff)
 
 
-_PLOTS = dict(zip(PLOT_KINDS, (_criterion_plot, _terms_plot, _residuals_plot, _leverage_plot, _penalty_plot), strict=True))
+_PLOTS = dict(
+    zip(
+        PLOT_KINDS,
+        (_criterion_plot, _terms_plot, _residuals_plot, _leverage_plot, _penalty_plot),
+        strict=True,
+    )
+)
 
 
 def plot_selection(selection: Selection, kind: str, ax: Any) -> Any:

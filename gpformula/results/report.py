@@ -11,8 +11,14 @@ WIDTH = 80
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
     **{character: "{" + character + "}" for character in "[]*"},  # after \\, these would be read as options
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "`": r"\textasciigrave{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "-": "{-}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "`": r"\textasciigrave{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "-": "{-}",
 }
 
 
@@ -53,7 +59,9 @@ def _text_table(table: Table) -> list[str]:
         widths[table.wraps] = max(12, widths[table.wraps] - excess)
     lines = []
     for row in rows:
-        cells = [_wrap(cell, width, " ") if _width(cell) > width else [cell] for cell, width in zip(row, widths, strict=True)]
+        cells = [
+            _wrap(cell, width, " ") if _width(cell) > width else [cell] for cell, width in zip(row, widths, strict=True)
+        ]
         for at in range(max(map(len, cells))):
             parts = []
             for cell, width, side in zip(cells, widths, table.align, strict=True):
@@ -87,7 +95,10 @@ class Summary:
                 styles = [f'style="text-align:{"left" if side == "l" else "right"}"' for side in block.align]
                 parts.append("<table>")
                 for tag, row in [("th", block.header), *(("td", row) for row in block.rows)]:
-                    cells = (f"<{tag} {style}>{html.escape(cell.strip())}</{tag}>" for style, cell in zip(styles, row, strict=True))
+                    cells = (
+                        f"<{tag} {style}>{html.escape(cell.strip())}</{tag}>"
+                        for style, cell in zip(styles, row, strict=True)
+                    )
                     parts.append(f"<tr>{''.join(cells)}</tr>")
                 parts.append("</table>")
             elif block != "---":
@@ -102,8 +113,16 @@ class Summary:
                 columns = list(block.align)
                 if block.wraps is not None and any(len(row[block.wraps]) > 36 for row in block.rows):
                     columns[block.wraps] = r"p{0.42\linewidth}"
-                header, *rows = (" & ".join(_latex(cell.strip()) for cell in row) + r" \\" for row in (block.header, *block.rows))
-                parts += [rf"\noindent\begin{{tabular}}{{{''.join(columns)}}}", r"\hline", header, r"\hline", *rows]
+                header, *rows = (
+                    " & ".join(_latex(cell.strip()) for cell in row) + r" \\" for row in (block.header, *block.rows)
+                )
+                parts += [
+                    rf"\noindent\begin{{tabular}}{{{''.join(columns)}}}",
+                    r"\hline",
+                    header,
+                    r"\hline",
+                    *rows,
+                ]
                 parts += [r"\hline", r"\end{tabular}\par"]
             elif block != "---":
                 parts.append(rf"\noindent {_latex(block)}\par" if block else r"\medskip")

@@ -67,7 +67,13 @@ class Selection(Immutable):
 
     @classmethod
     def from_search(
-        cls, design: Design, options: Options, forced: tuple[int, ...], fitter: Fitter, ranking: Ranking, notes: list[str]
+        cls,
+        design: Design,
+        options: Options,
+        forced: tuple[int, ...],
+        fitter: Fitter,
+        ranking: Ranking,
+        notes: list[str],
     ) -> Selection:
         layout, vectors = fitter.problem.layout, fitter.problem.basis.vectors
         record = Record(
@@ -176,7 +182,7 @@ class Selection(Immutable):
             size, score = ranking.models[0] @ problem.layout.widths, ranking.scores[0] + ranking.offset
             rows[name] = options.method[0], terms, size, score, ranking.optimal
         if skipped:
-            warn(f"Skipped {' and '.join(skipped)}: there are too many subsets to fit them all. Set max_terms to see them.")
+            warn(f"Skipped {' and '.join(skipped)}: too many subsets to list. Set max_terms to see them.")
         columns = ["estimator", "terms", "p", "score", "optimal"]
         return pd.DataFrame(rows.values(), pd.Index(list(rows), name="criterion"), columns)
 
@@ -187,16 +193,18 @@ class Selection(Immutable):
         seed: int | None = None,
         n_jobs: int | None = None,
         size: int | float | None = None,
+        replace: bool = True,
         progress: bool | None = None,
     ) -> Bootstrap:
         """Repeat the whole selection on resamples of the rows, stratified on the full fit's residuals.
 
-        `size` is the number of rows in a resample, or a share of n; see docs/bootstrap.md for the default.
+        `size` is a resample's rows, as a count or a share of n: by default half, but at least five for each
+        column. `size=1.0` is the plain bootstrap, and `replace=False` is subsampling.
         The same `seed` gives the same numbers for any `n_jobs`, which is joblib's.
         """
         from gpformula.studies.bootstrap import bootstrap
 
-        return bootstrap(self, n_reps, seed, n_jobs, size, progress)
+        return bootstrap(self, n_reps, seed, n_jobs, size, replace, progress)
 
     def plot(self, kind: str = "criterion", ax: Any = None) -> Any:
         """Draw "criterion", "terms", "residuals", "leverage" or "penalty"; returns the matplotlib Axes."""

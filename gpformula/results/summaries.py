@@ -39,7 +39,13 @@ def definition(options: Options) -> str:
         return f"{CRITERION_NAMES[options.criterion]} = {_DEFINITIONS[options.criterion]}"
     scale, penalty = options.scale, options.penalty
     divisor = {"robust": "tau^2", "paper": "n"}[scale] if isinstance(scale, str) else f"{float(scale):g}^2"
-    price = _PENALTIES[penalty] if isinstance(penalty, str) else "f(n, p, k)" if callable(penalty) else f"{float(penalty):g} p"
+    price = (
+        _PENALTIES[penalty]
+        if isinstance(penalty, str)
+        else "f(n, p, k)"
+        if callable(penalty)
+        else f"{float(penalty):g} p"
+    )
     return f"Gp = SS/{divisor} + {price}"
 
 
@@ -54,8 +60,12 @@ def spelled(terms: tuple[str, ...], intercept: bool) -> str:
 
 def _method(context: Context) -> str:
     name, tuning = context.options.method
-    constants = ", ".join(f"{letter} = {value:.7g}" for letter, value in zip("abc"[-len(tuning) :], tuning, strict=False))
-    title = {"ols": "Least squares", "mm": f"MM-estimation ({constants})"}.get(name, f"{name.title()} M-estimation ({constants})")
+    constants = ", ".join(
+        f"{letter} = {value:.7g}" for letter, value in zip("abc"[-len(tuning) :], tuning, strict=False)
+    )
+    title = {"ols": "Least squares", "mm": f"MM-estimation ({constants})"}.get(
+        name, f"{name.title()} M-estimation ({constants})"
+    )
     return f"{title}, {context.design.n:,} {'' if context.design.root_weights is None else 'weighted '}observations"
 
 
@@ -70,7 +80,11 @@ def _fit_blocks(fit: Fit) -> list[Block]:
     cells = [fixed(value, decimals) if decimals < 9 else f"{value:.3e}" for value in quartiles]
     heading = "Residuals:" if fit._context.design.root_weights is None else "Weighted residuals:"
     width = max(map(len, cells))
-    blocks: list[Block] = [heading, Table([f"{name:>{width}}" for name in ("Min", "1Q", "Median", "3Q", "Max")], [cells], "rrrrr"), ""]
+    blocks: list[Block] = [
+        heading,
+        Table([f"{name:>{width}}" for name in ("Min", "1Q", "Median", "3Q", "Max")], [cells], "rrrrr"),
+        "",
+    ]
 
     table = fit.tidy()
     figures = numbers([*table["estimate"], *table["std.error"]])
@@ -82,7 +96,10 @@ def _fit_blocks(fit: Fit) -> list[Block]:
     if not rows:
         blocks.append("No coefficients")
     else:
-        blocks += ["Coefficients:", Table(["", "Estimate", "Std. Error", "t value", "Pr(>|t|)", ""], rows, "lrrrrl", 0)]
+        blocks += [
+            "Coefficients:",
+            Table(["", "Estimate", "Std. Error", "t value", "Pr(>|t|)", ""], rows, "lrrrrl", 0),
+        ]
     if rows and fit.scale:
         blocks += ["---", "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"]
 
@@ -107,7 +124,13 @@ def summarise_selection(selection: Selection, brief: bool = False) -> Summary:
     context, record, search = selection._context, selection._record, selection.search
     design, options = context.design, context.options
     count = search.n_models
-    many = f"up to 2^{len(record.candidates)}" if count is None else f"{count:,}" if count < 1e9 else f"about 2^{math.log2(count):.0f}"
+    many = (
+        f"up to 2^{len(record.candidates)}"
+        if count is None
+        else f"{count:,}"
+        if count < 1e9
+        else f"about 2^{math.log2(count):.0f}"
+    )
     if count and count >= 1e9 and count.bit_count() == 1:
         many = many.removeprefix("about ")
     rule = definition(options) if context.full_scale else "Exact fit, scored by size"
@@ -119,9 +142,28 @@ def summarise_selection(selection: Selection, brief: bool = False) -> Summary:
     for rank in range(min(len(record.scores), MOST_MODELS)):
         terms, score = design.names_of(selection._places(rank)), record.scores[rank]
         model = difference(terms, selection.selected) if rank else spelled(terms, design.intercept)
-        rows.append([str(rank + 1), str(record.sizes[rank]), f" {fixed(score + record.offset)}", f"{fixed(score - record.scores[0])} ", model])
-    header = ["", "p", CRITERION_NAMES[options.criterion] if context.full_scale else "score", " delta ", "model"]
-    ranking: list[Block] = [_method(context), f"{rule}; best of {many} model{'s' * (count != 1)}, {status}", *limits, ""]
+        rows.append(
+            [
+                str(rank + 1),
+                str(record.sizes[rank]),
+                f" {fixed(score + record.offset)}",
+                f"{fixed(score - record.scores[0])} ",
+                model,
+            ]
+        )
+    header = [
+        "",
+        "p",
+        CRITERION_NAMES[options.criterion] if context.full_scale else "score",
+        " delta ",
+        "model",
+    ]
+    ranking: list[Block] = [
+        _method(context),
+        f"{rule}; best of {many} model{'s' * (count != 1)}, {status}",
+        *limits,
+        "",
+    ]
     ranking.append(Table(header, rows, "lrrrl", 4))
     if len(record.scores) > MOST_MODELS:
         ranking.append(f"({len(record.scores) - MOST_MODELS:,} more in .table)")
@@ -130,7 +172,14 @@ def summarise_selection(selection: Selection, brief: bool = False) -> Summary:
     notes = [*record.notes, *record.cautions, *_second_opinions(selection)]
     return Summary(
         (
-            *("Call:", f"gp_select({' '.join(record.call.split())})", "", *ranking, "", *_fit_blocks(selection.best)),
+            *(
+                "Call:",
+                f"gp_select({' '.join(record.call.split())})",
+                "",
+                *ranking,
+                "",
+                *_fit_blocks(selection.best),
+            ),
             *notes,
             "Standard errors ignore the selection step; see bootstrap().",
         )
@@ -145,7 +194,13 @@ def _second_opinions(selection: Selection) -> list[str]:
         return []
     problem, notes = context.problem(), []
     options = replace(
-        context.options, estimator="ols", tuning=None, n_best=1, backend="numba", time_limit=SECOND_OPINION_SECONDS, progress=False
+        context.options,
+        estimator="ols",
+        tuning=None,
+        n_best=1,
+        backend="numba",
+        time_limit=SECOND_OPINION_SECONDS,
+        progress=False,
     )
     try:
         ranking = select(problem, options)[1]
@@ -156,8 +211,9 @@ def _second_opinions(selection: Selection) -> list[str]:
     except GpError:  # an outlier too large for squares is no reason to withhold the robust result
         notes.append("Least squares fails on this data.")
     if estimator.name != "mm" and len(rows := misleading_rows(problem, context.full_resid, estimator)):
+        rows[:MOST_ROWS].sort()  # the worst are named, in the data's order
         notes.append(
-            f"Bad leverage is misleading this fit: {rows_phrase(design.index[np.sort(rows[:MOST_ROWS]).tolist() + rows[MOST_ROWS:].tolist()], MOST_ROWS)} "
-            f"(far out in the predictors, and off the pattern of the rest). Use estimator=\"mm\"."
+            f"Bad leverage is misleading this fit: {rows_phrase(design.index[rows], MOST_ROWS)} "
+            '(far out in the predictors, and off the pattern of the rest). Use estimator="mm".'
         )
     return notes

@@ -19,39 +19,50 @@ from gpformula.design.frame import Frame
 from gpformula.design.new_rows import rows_to_predict
 from gpformula.design.searchable import build_problem, search_coding
 from gpformula.errors import GpError, check_choice, counted, listing, warn
-from gpformula.options import check_alpha, check_size, is_number
+from gpformula.options import check_alpha, is_number
 from gpformula.results import storage
 from gpformula.results.context import Immutable
-from gpformula.results.report import Block, Summary, Table, numbers
+from gpformula.results.report import Block, Summary, Table
 from gpformula.results.selection import Selection
 from gpformula.results.summaries import OUTLYING, difference, spelled
 from gpformula.studies.parallel import choose_seed, replicate
 from gpformula.studies.resampling import Resampler
 
-DEFAULT_SHARE = 1.0
-ROWS_PER_COLUMN = 8  # fewer, and repeated rows begin to fit exactly
+ROWS_PER_COLUMN = 5  # a default resample grows to this many, as with fewer they begin to fit exactly
 TOLERATED_FAILURES = 0.05
 
 
-def _resample_size(size: Any, n: int, k: int) -> int:
-    if size is None:
-        return min(n, max(round(DEFAULT_SHARE * n), ROWS_PER_COLUMN * k))
-    is_count = isinstance(size, Integral) and size > 1
+def _resample_size(size: Any, with_replacement: bool, n: int, k: int) -> int:
+    if not isinstance(with_replacement, bool):
+        raise GpError(f"replace={with_replacement!r} is not allowed. Use True or False.")
+    if size is None and with_replacement:
+        return min(n, max(n // 2, ROWS_PER_COLUMN * k))
+    size = 0.5 if size is None else size
+    is_count = isinstance(size, Integral) and int(size) > 1
     rows = (int(size) if is_count else round(size * n)) if is_number(size) else 0
-    if not k < rows <= n:
+    if not k < rows <= (most := n - (not with_replacement)):
         raise GpError(
-            f"size={size!r} is not allowed. Use a number of rows from {k + 1} to {n:,}, or a share of n such as 0.5."
+            f"size={size!r} is not allowed. Use a number of rows from {k + 1} to {most:,}, or a share of n such as 0.5."
         )
     return rows
 
 
-def bootstrap(selection: Selection, n_reps: int, seed: int | None, n_jobs: Any, size: Any, progress: bool | None) -> Bootstrap:
+def bootstrap(
+    selection: Selection,
+    n_reps: int,
+    seed: int | None,
+    n_jobs: Any,
+    size: Any,
+    with_replacement: bool,
+    progress: bool | None,
+) -> Bootstrap:
     context, seed = selection._context, choose_seed(seed)
     design = context.design
     coding, layout = search_coding(design, context.forced, context.options.max_terms)
     problem = build_problem(design, coding, layout)
     kept, layout = problem.basis.kept, problem.layout
     del problem
+    size = _resample_size(size, with_replacement, design.n, int(kept.sum()))
     is_outlier = np.abs(context.full_resid) > max(OUTLYING * context.full_scale, 10 * context.response.floor)
     resampler = Resampler(
         columns=design.matrix(coding)[kept],
@@ -61,7 +72,8 @@ def bootstrap(selection: Selection, n_reps: int, seed: int | None, n_jobs: Any, 
         options=replace(context.options, n_best=1, progress=False),
         inliers=np.flatnonzero(~is_outlier),
         outliers=np.flatnonzero(is_outlier),
-        size=_resample_size(size, design.n, int(kept.sum())),
+        size=size,
+        replace=with_replacement,
         is_exact=context.full_scale == 0,
     )
     (outcomes,) = replicate([resampler], n_reps, seed, n_jobs, "bootstrap", progress)
@@ -87,6 +99,7 @@ def bootstrap(selection: Selection, n_reps: int, seed: int | None, n_jobs: Any, 
         "n_lost": sum(outcome.lost_columns for outcome in good),
         "n_unproven": sum(not outcome.optimal for outcome in good),
         "size": resampler.size,
+        "replace": resampler.replace,
         "seed": seed,
     }
     return Bootstrap(selection, draws)
@@ -172,10 +185,19 @@ class Bootstrap(Immutable):
         """The full model's coefficients in each resample: 0 if not selected, NaN if their level was lost."""
         return self._replicates.copy()
 
+    @property
+    def _stretch(self) -> float:
+        """From the spread of the resamples' estimates to that of an estimate from all n rows."""
+        n = self._selection._context.design.n
+        return (self.size / (n if self._draws["replace"] else n - self.size)) ** 0.5
+
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Percentile intervals that include the selection step. Columns 0 and 1 are the limits."""
         check_alpha(alpha)
-        return self._replicates.quantile([alpha / 2, 1 - alpha / 2]).T.set_axis([0, 1], axis=1)
+        values = self._replicates
+        centres = values.where(values != 0).mean()
+        values = (centres + self._stretch * (values - centres)).where(values != 0, 0.0)
+        return values.quantile([alpha / 2, 1 - alpha / 2]).T.set_axis([0, 1], axis=1)
 
     def predict(self, new: Any = None, interval: str | None = None, alpha: float = 0.05) -> Any:
         """The mean of the resamples' predictions; with `interval="confidence"`, also their percentiles."""
@@ -184,7 +206,9 @@ class Bootstrap(Immutable):
             check_alpha(alpha)
         design, draws = self._selection._context.design, self._draws
         needed = {key for place in set().union(*draws["terms"]) for key in design.terms[place]}
-        coding = Coding([piece for piece in self._coding.terms if needed.issuperset(piece)], design.values, design.labels)
+        coding = Coding(
+            [piece for piece in self._coding.terms if needed.issuperset(piece)], design.values, design.labels
+        )
         columns = [self._coding.names.index(name) for name in coding.names]
         index, matrix, offset, complete = rows_to_predict(design, coding, None if new is None else Frame(new))
         coefficients = draws["coefficients"][:, columns]
@@ -199,7 +223,9 @@ class Bootstrap(Immutable):
                 with warnings.catch_warnings(action="ignore"):  # a level that every resample lost
                     found[0, rows] = np.nanmean(each, axis=0)
                     if interval:
-                        found[1:, rows] = np.nanquantile(each, [alpha / 2, 1 - alpha / 2], axis=0)
+                        quantile = np.nanquantile if draws["undetermined"] else np.quantile
+                        limits = quantile(each, [alpha / 2, 1 - alpha / 2], axis=0)
+                        found[1:, rows] = found[0, rows] + self._stretch * (limits - found[0, rows])
         table = np.full((len(index), len(found)), np.nan)
         table[complete] = (found + offset).T
         return pd.DataFrame(table, index, ["fit", "lwr", "upr"]) if interval else pd.Series(table[:, 0], index)
@@ -214,16 +240,23 @@ class Bootstrap(Immutable):
         ]
         limits = self.conf_int()
         estimates = [selection.params.get(name, 0.0) for name in limits.index]
-        cells = [numbers(row) for row in zip(estimates, limits[0], limits[1], strict=True)]
-        rows = [["(Intercept)" if name == "Intercept" else name, *row] for name, row in zip(limits.index, cells, strict=True)]
+        cells = [
+            [f"{value:#.4g}" if value else "0" for value in row]
+            for row in zip(estimates, limits[0], limits[1], strict=True)
+        ]
+        rows = [
+            ["(Intercept)" if name == "Intercept" else name, *row]
+            for name, row in zip(limits.index, cells, strict=True)
+        ]
         blocks: list[Block] = [
-            f"Bootstrap: {self.n_reps:,} resamples of {self.size:,} rows out of {design.n:,}, seed {self.seed}",
+            f"Bootstrap: {self.n_reps:,} resamples, seed {self.seed}",
+            f"Each has {self.size:,} of {design.n:,} rows, drawn with{'' if draws['replace'] else 'out'} replacement.",
             _failures_note(draws["failures"]),
         ]
         if draws["n_lost"]:
             blocks.append(f"{counted(draws['n_lost'], 'resample')} lost a level or cell, and selected without it.")
         if draws["n_unproven"]:
-            blocks.append(f"{counted(draws['n_unproven'], 'search')} stopped at time_limit, unproven.".replace("searchs", "searches"))
+            blocks.append(f"{counted(draws['n_unproven'], 'resample')} stopped at time_limit, unproven.")
         blocks += ["", "Terms (* selected on the whole data):", Table(["", "Inclusion", ""], terms, "lrl", 0)]
         blocks += ["", "Most frequent models:", Table(["Frequency", " model"], models, "rl", 1)]
         blocks += ["", "Percentile intervals, selection included (0 when a term is out):"]

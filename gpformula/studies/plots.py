@@ -23,7 +23,10 @@ def plot_inclusion(inclusion: pd.Series, selected: tuple[str, ...], ax: Any) -> 
     shown = inclusion.sort_values(ascending=False, kind="stable").iloc[: canvas.MOST_TERMS]
     ax = canvas.axes(ax, len(shown))
     rows, is_selected = np.arange(len(shown)), shown.index.isin(selected)
-    for mask, colour, label in ((is_selected, canvas.BLUE, "selected"), (~is_selected, canvas.PALE, "not selected")):
+    for mask, colour, label in (
+        (is_selected, canvas.BLUE, "selected"),
+        (~is_selected, canvas.PALE, "not selected"),
+    ):
         if mask.any():
             ax.barh(rows[mask], shown[mask], 0.7, color=colour, label=label)
     canvas.label_rows(ax, list(shown.index), selected)
@@ -57,21 +60,21 @@ def plot_simulation(results: pd.DataFrame, measure: str = "optimal", ax: Any = N
     for at, criterion in enumerate(criteria):
         own = (results["criterion"] == criterion).to_numpy()
         values, error = results[measure][own], 1.96 * results[f"{measure}_se"][own]
-        style = {"color": canvas.SERIES[at % 7], "marker": _MARKERS[at % 7], "ms": 4, "lw": 1, "clip_on": False}
+        style = {"color": canvas.SERIES[at % 7], "marker": _MARKERS[at % 7], "ms": 4, "lw": 1}
         if over_n:
             ax.errorbar(results["n"][own], values, error, label=canvas.plain(criterion, 20), **style)
         else:
             rows = settings[own].map(names.index) + 0.7 * (at - (len(criteria) - 1) / 2) / len(criteria)
             ax.errorbar(values, rows, xerr=error, ls="", label=canvas.plain(criterion, 20), **style)
     if over_n:
-        ax.set(xscale="log", xlabel="Rows, $n$", ylabel=_MEASURES[measure], ylim=(0, 1.02))
+        ax.set(xscale="log", xlabel="Rows, $n$", ylabel=_MEASURES[measure], ylim=(-0.02, 1.02))
         ax.set_xticks(results["n"].unique(), [f"{n:,}" for n in results["n"].unique()])
         ax.minorticks_off()
     else:
         canvas.label_rows(ax, names)
         for row in range(1, len(names), 2):
             ax.axhspan(row - 0.5, row + 0.5, color="#F4F4F4", lw=0, zorder=0)
-        ax.set(xlabel=_MEASURES[measure], xlim=(0, 1.02))
+        ax.set(xlabel=_MEASURES[measure], xlim=(-0.02, 1.02))
     if measure != "efficiency":
         (ax.yaxis if over_n else ax.xaxis).set_major_formatter(PercentFormatter(1))
     canvas.legend_above(ax, min(len(criteria), 5))

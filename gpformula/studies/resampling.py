@@ -36,17 +36,15 @@ class Resampler:
     inliers: Ints
     outliers: Ints
     size: int
+    replace: bool
     is_exact: bool
 
     def draw(self, rng: np.random.Generator) -> Ints:
         n_outliers = int(self.size * len(self.outliers) / len(self.y) + rng.random())
-        places = rng.random(self.size)
-        return np.concatenate(
-            [
-                self.outliers[(places[:n_outliers] * len(self.outliers)).astype(np.intp)],
-                self.inliers[(places[n_outliers:] * len(self.inliers)).astype(np.intp)],
-            ]
-        )
+        strata = (self.outliers, n_outliers), (self.inliers, self.size - n_outliers)
+        if self.replace:
+            return np.concatenate([rows[(rng.random(count) * len(rows)).astype(np.intp)] for rows, count in strata])
+        return np.concatenate([rng.permutation(rows)[:count] for rows, count in strata])
 
     def __call__(self, rng: np.random.Generator) -> Replicate | str:
         """A replicate, or why there is none."""
@@ -58,7 +56,7 @@ class Resampler:
         except GpError as error:
             return "collinear terms" if "collinear" in str(error) else "no usable fit"
         if fitter.full.scale == 0 and not self.is_exact:
-            return "an exact fit to repeated rows"
+            return "an exact fit"
         kept, chosen = problem.basis.kept, problem.columns(ranking.models[0])
         used = kept.copy()
         used[kept] = chosen
@@ -67,7 +65,13 @@ class Resampler:
         coefficients[:1] += problem.response.centre
         terms = problem.layout.terms(ranking.models[0])
         is_whole = problem.k == len(kept)
-        return Replicate(terms, coefficients, None if is_whole else self._undetermined(rows, used), not is_whole, ranking.optimal)
+        return Replicate(
+            terms,
+            coefficients,
+            None if is_whole else self._undetermined(rows, used),
+            not is_whole,
+            ranking.optimal,
+        )
 
     def _undetermined(self, rows: Ints, used: Bools) -> Floats | None:
         """For each column that a chosen term lost, the combination of columns that is 0 on this resample."""

@@ -45,7 +45,7 @@ def draw_sample(
     """The columns, intercept first and one in each row; the response; and its true mean."""
     m = len(coefficients) - 1
     if isinstance(design, str):
-        x = rng.random((n, m)) if design == "uniform" else rng.standard_normal((n, m))
+        x: Floats = rng.random((n, m)) if design == "uniform" else rng.standard_normal((n, m))
     else:
         x = _checked(design(rng, n), (n, m), "design") if callable(design) else design
     columns = np.ones((m + 1, n))
@@ -87,7 +87,14 @@ class _Experiment:
                 oracle = Criterion(fitters[key], 1.0, np.zeros(problem.k + 1), target=truth)
                 least[key] = float(search(oracle, 1).scores[0])
             gap = ranking.coordinates - truth
-            choices.append((problem.layout.terms(ranking.models[0]), gap @ gap, least.get(key, math.nan), ranking.optimal))
+            choices.append(
+                (
+                    problem.layout.terms(ranking.models[0]),
+                    float(gap @ gap),
+                    least.get(key, math.nan),
+                    ranking.optimal,
+                )
+            )
         return choices
 
 
@@ -98,7 +105,10 @@ def _checked(values: Any, shape: tuple[int, ...], name: str) -> Floats:
         raise GpError(f"{name} must be numbers. Code factors as dummy columns.") from None
     if array.shape != shape or not np.isfinite(array).all():
         found = "values that are not finite" if array.shape == shape else f"the shape {array.shape}"
-        raise GpError(f"{name} has {found}; finite numbers of the shape {shape} are needed. The first coefficient is the intercept.")
+        raise GpError(
+            f"{name} has {found}; finite numbers of the shape {shape} are needed. "
+            "The first coefficient is the intercept."
+        )
     return array
 
 
@@ -129,7 +139,9 @@ def _criteria(criteria: Any) -> dict[str, Options]:
         criteria = {name: {"criterion": name} for name in names}
     for settings in _several(criteria.values(), "criteria"):
         if not isinstance(settings, Mapping):
-            raise GpError(f"criteria maps labels to options, as in {{'Gp P2': {{'penalty': 'p2'}}}}, not to {settings!r}.")
+            raise GpError(
+                f"criteria maps labels to options, as in {{'Gp P2': {{'penalty': 'p2'}}}}, not to {settings!r}."
+            )
         for name in settings:
             check_choice("an option in criteria", name, _SETTINGS)
     return {label: Options(**settings, n_best=1, progress=False) for label, settings in criteria.items()}
@@ -191,7 +203,12 @@ def gp_simulate(
         if n is not None and _several(n, "n") != [len(design)]:
             raise GpError(f"n={n} does not match the fixed design's {len(design)} rows. Leave n out.")
         n = len(design)
-    sizes, counts, laws, options = _several(40 if n is None else n, "n"), _several(outliers, "outliers"), _laws(errors), _criteria(criteria)
+    sizes, counts, laws, options = (
+        _several(40 if n is None else n, "n"),
+        _several(outliers, "outliers"),
+        _laws(errors),
+        _criteria(criteria),
+    )
     for size, count in product(sizes, counts):
         check_count("n", size, 1)
         check_size(size, m + 1)
@@ -206,10 +223,14 @@ def gp_simulate(
 
     efficiency = efficiency and int((beta[1:] == 0).sum()) <= MOST_NOISE_TERMS
     cells = list(product(sizes, laws, counts))
-    tasks = [_Experiment(beta, design, laws[law], size, count, searches, order, efficiency) for size, law, count in cells]
+    tasks = [
+        _Experiment(beta, design, laws[law], size, count, searches, order, efficiency) for size, law, count in cells
+    ]
     seed = choose_seed(seed)
     rows, n_unproven = [], 0
-    for (size, law, count), runs in zip(cells, replicate(tasks, n_reps, seed, n_jobs, "simulating", progress), strict=True):
+    for (size, law, count), runs in zip(
+        cells, replicate(tasks, n_reps, seed, n_jobs, "simulating", progress), strict=True
+    ):
         for label, choices in zip(options, zip(*runs, strict=True), strict=True):
             cell = {"n": size, "errors": law, "outliers": count, "criterion": label}
             rows.append(cell | _tally(choices, set(np.flatnonzero(beta[1:]).tolist()), names, size))

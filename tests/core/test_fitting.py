@@ -48,7 +48,10 @@ def test_units_and_order_of_columns_and_rows(data, backend, estimator):
 @BACKENDS
 def test_a_huge_offset_in_y_costs_no_digits(data, backend):
     shifted = data.assign(y=data.y + 1e12)
-    result, plain = gp_select("y ~ .", shifted, backend=backend), gp_select("y ~ .", shifted.assign(y=shifted.y - 1e12))
+    result, plain = (
+        gp_select("y ~ .", shifted, backend=backend),
+        gp_select("y ~ .", shifted.assign(y=shifted.y - 1e12)),
+    )
     oracle.assert_same_table(result.table, plain.table)
     np.testing.assert_allclose(result.params[1:], plain.params[1:], rtol=1e-10)
 
@@ -70,9 +73,22 @@ def test_an_outlier_may_grow_without_end(mixed, backend, estimator, outlier):
 
 @pytest.mark.parametrize("criterion", ["rfpe", "rbic"])
 def test_a_huge_outlier_does_not_swallow_robust_differences(data, criterion):
-    small, huge = (gp_select("y ~ .", data.assign(y=data.y.mask(data.index == 0, v)), criterion=criterion) for v in (1e3, 1e300))
+    small, huge = (
+        gp_select("y ~ .", data.assign(y=data.y.mask(data.index == 0, v)), criterion=criterion) for v in (1e3, 1e300)
+    )
     assert list(huge.table["terms"]) == list(small.table["terms"])
     np.testing.assert_allclose(huge.table["delta"], small.table["delta"], atol=1e-7)
+
+
+@BACKENDS
+@pytest.mark.parametrize("estimator", ["bisquare", "hampel"])
+def test_an_outlier_does_not_strand_its_level(mixed, estimator, backend):
+    def params(value):
+        frame = mixed.assign(y=mixed.y.mask(mixed.index == 0, value))
+        return gp_select("y ~ a + b + f", frame, estimator=estimator, backend=backend).full.params
+
+    for value in (1e4, 1e300):
+        np.testing.assert_allclose(params(value), params(60.0), rtol=1e-8)
 
 
 def test_a_far_response_that_belongs_to_the_line_is_not_clipped(data):
@@ -150,7 +166,10 @@ def test_an_exact_fit_gives_the_smallest_such_model(case, m, estimator, backend)
 @pytest.mark.parametrize("criterion", ["aic", "cp", "rfpe"])
 def test_an_exact_fit_under_other_criteria(data, criterion):
     with pytest.warns(GpWarning, match="exact"):
-        assert gp_select("y ~ .", data.assign(y=data.x2 - data.x5), criterion=criterion).selected == ("x2", "x5")
+        assert gp_select("y ~ .", data.assign(y=data.x2 - data.x5), criterion=criterion).selected == (
+            "x2",
+            "x5",
+        )
 
 
 def test_equation_5_depends_on_units_and_the_default_does_not(stackloss):
@@ -184,7 +203,9 @@ def test_mm_on_many_rows_with_a_rare_level():
 
 
 def run_python(code, **environment):
-    return subprocess.run([sys.executable, "-c", code], env=os.environ | environment, capture_output=True, text=True, check=True)
+    return subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | environment, capture_output=True, text=True, check=True
+    )
 
 
 def test_the_kernels_are_plain_python_too():
@@ -215,3 +236,14 @@ print(len(recorder.buffer))
 """
     later = run_python(code, NUMBA_CACHE_DIR=str(tmp_path))
     assert later.stdout.strip() == "0" and "compiling" not in later.stderr
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_tall_fits_land_where_plain_reweighting_does(seed):
+    rng = np.random.default_rng(seed)
+    data = samples.mixed(rng, 24_000 + seed)
+    data["h"] = data.h.mask(data.index < 4 * (seed % 2), "rare")  # four far rows leave the loss flat
+    data["y"] += 40 * (rng.random(len(data)) < 0.04 * seed)
+    data.loc[:3, "y"] += [-90, -30, 50, 400]
+    terms = ["a", "f", "h"]
+    oracle.assert_table(gp_select(samples.formula_of(terms), data, n_best=None).table, oracle.brute_force(data, terms))

@@ -29,7 +29,11 @@ def test_other_criteria_equal_brute_force(criterion, monkeypatch):
     for seed in range(40):
         monkeypatch.setattr(search, "FEW_TERMS", seed % 2 * 7)
         data, terms, intercept, options = samples.random_problem(seed)
-        options = {"criterion": criterion, "force_in": options["force_in"], "max_terms": options.get("max_terms")}
+        options = {
+            "criterion": criterion,
+            "force_in": options["force_in"],
+            "max_terms": options.get("max_terms"),
+        }
         table = gp_select(samples.formula_of(terms, intercept), data, **options).table
         oracle.assert_table(table, oracle.brute_force(data, terms, intercept=intercept, **options)[:5])
 
@@ -52,7 +56,10 @@ def test_the_relaxation_never_prunes_a_winner(seed):
     """Above 12 free columns the perspective bound is in play; listing every subset uses no bound."""
     rng = np.random.default_rng(seed)
     if seed % 2:
-        data, formula = samples.mixed(rng, 150), "y ~ (a + b + f + g)^2 + c*f + d + e:h + e:f" + " - 1" * (seed % 3 == 0)
+        data, formula = (
+            samples.mixed(rng, 150),
+            "y ~ (a + b + f + g)^2 + c*f + d + e:h + e:f" + " - 1" * (seed % 3 == 0),
+        )
     else:
         beta = rng.choice([0, 0, 0.3, 0.6], 16)
         data, formula = samples.linear(seed, 60, 16, rng.choice([0, 0.6, 0.95]), beta).iloc[3:], "y ~ ."
@@ -170,7 +177,11 @@ def test_sifting_drops_no_winner(criterion, monkeypatch):
     monkeypatch.setattr(search, "BATCH_CELLS", 0)
     for seed in range(40):
         data, terms, intercept, options = samples.random_problem(seed)
-        options = {"criterion": criterion, "force_in": options["force_in"], "max_terms": options.get("max_terms")}
+        options = {
+            "criterion": criterion,
+            "force_in": options["force_in"],
+            "max_terms": options.get("max_terms"),
+        }
         table = gp_select(samples.formula_of(terms, intercept), data, n_best=1 + seed % 3, **options).table
         oracle.assert_table(table, oracle.brute_force(data, terms, intercept=intercept, **options)[: 1 + seed % 3])
     assert gp_select("y ~ .", samples.linear(0, 300, 16), criterion=criterion).search.n_fitted < 1000

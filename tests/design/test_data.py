@@ -1,5 +1,6 @@
 import datetime
 import decimal
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -32,6 +33,7 @@ FORMS = {
     "periods": lambda d: d.assign(day=d.day.dt.to_period("D")),
     "duplicate index": lambda d: d.set_axis([5] * len(d)),
     "multi-index": lambda d: d.set_axis(pd.MultiIndex.from_product([range(60), ["l", "r"]])),
+    "date index": lambda d: d.set_axis(pd.date_range("2020", periods=120, tz="Asia/Tokyo", name="t")[::-1].repeat(1)),
     "dict": lambda d: d.to_dict("list"),
     "polars": polars.from_pandas,
     "polars types": lambda d: polars.from_pandas(d).cast({"f": polars.Categorical, "day": polars.Date}).lazy(),
@@ -46,6 +48,9 @@ def test_every_kind_of_frame_gives_the_same_answer(frame, form):
     oracle.assert_same_table(result.table, plain.table)
     pd.testing.assert_series_equal(result.full.params, plain.full.params)
     np.testing.assert_allclose(result.full.predict(FORMS[form](frame)), plain.full.predict(frame))
+    copy = pickle.loads(pickle.dumps(result))
+    pd.testing.assert_series_equal(copy.full.resid, result.full.resid)
+    np.testing.assert_allclose(copy.full.predict(FORMS[form](frame)), plain.full.predict(frame))
     assert len(result.best.augment()) == 118 and "2 rows dropped" in str(result.summary())
 
 
@@ -118,18 +123,30 @@ def test_dates_are_numbers_as_in_r(mixed):
         ("y ~ a", lambda d: {"a": d.a.astype(object).mask(d.index == 2, "n/a")}, "beside 'n/a'"),
         ("y ~ a", lambda d: {"a": [f"${i % 9},000" for i in d.index]}, r"factor\(a\)"),
         ("y ~ a", lambda d: {"a": [f"2020-01-{1 + i % 20}" for i in d.index]}, "dates stored as text"),
-        ("y ~ a + b + c + d", lambda d: {"d": d.a - 2 * d.b + 1e9}, "d is exactly collinear with a, b, so.*Drop"),
+        (
+            "y ~ a + b + c + d",
+            lambda d: {"d": d.a - 2 * d.b + 1e9},
+            "d is exactly collinear with a, b, so.*Drop",
+        ),
         ("y ~ f + twin", lambda d: {"twin": d.f == "q"}, "twin is exactly collinear with f"),
         ("y ~ a + poly(a, 2)", lambda d: {}, r"poly\(a, 2\) has a column that is exactly collinear with a"),
         ("y ~ a", lambda d: {"a": d.a.mask(d.index.isin([4, 9]), np.inf)}, "a is infinite in rows 4, 9"),
         ("y ~ center(a)", lambda d: {"a": d.a.mask(d.index == 4, -np.inf)}, "in row 4[.]"),
-        ("log(y) ~ a", lambda d: {"y": d.y.abs().mask(d.index == 7, 0)}, r"log\(y\) is infinite or undefined in row 7"),
+        (
+            "log(y) ~ a",
+            lambda d: {"y": d.y.abs().mask(d.index == 7, 0)},
+            r"log\(y\) is infinite or undefined in row 7",
+        ),
         ("y ~ sqrt(a)", lambda d: {"a": d.a.abs().mask(d.index == 7, -1)}, "undefined in row 7"),
         ("y ~ a:b", lambda d: {"a": d.a * 1e200, "b": d.b * 1e200}, "a:b overflows"),
         ("f ~ a", lambda d: {}, "response f is text"),
         ("cbind(y, b) ~ a", lambda d: {}, "has 2 columns"),
         ("y ~ a + id", lambda d: {"id": [f"p{i}" for i in d.index]}, "121 columns but only 120 usable rows"),
-        ("y ~ a + b", lambda d: {"b": d.b.where(d.index < 3)}, r"3 columns but only 3 usable rows.*\(b: 117\)"),
+        (
+            "y ~ a + b",
+            lambda d: {"b": d.b.where(d.index < 3)},
+            r"3 columns but only 3 usable rows.*\(b: 117\)",
+        ),
         ("y ~ a + b", lambda d: {"b": None}, r"no usable rows.*\(b: 120\)"),
         ("y ~ a", lambda d: {"a": d.a * 1j}, "complex"),
         ("y ~ a", lambda d: {"a": [[1]] * 120}, "list"),

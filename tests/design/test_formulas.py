@@ -45,13 +45,47 @@ def test_operators(mixed, right, terms):
     assert " ".join(gp_select(f"y ~ {right}", mixed[[*"abcy"]]).full.terms) == terms
 
 
-@pytest.mark.parametrize(("right", "has"), [("a", 1), ("a - 1", 0), ("0 + a", 0), ("a + -1", 0), ("a - 0", 1), ("0 + a + 1", 1)])
+@pytest.mark.parametrize(
+    ("right", "has"), [("a", 1), ("a - 1", 0), ("0 + a", 0), ("a + -1", 0), ("a - 0", 1), ("0 + a + 1", 1)]
+)
 def test_the_intercept(mixed, right, has):
     assert list(gp_select(f"y ~ {right}", mixed).params.index) == ["Intercept"] * has + ["a"]
 
 
-PLAIN_NAMES = ["Air.Flow", "class", "C", "I", "np", "µg", "z.T", "Q", "log", "T", ".hidden", "größe", "年齢", "data", "_r", "_c0"]
-ODD_NAMES = ["my col", "a+b", "2020", "it's", 'say "hi"', "back`tick", "a\\n", "two\nlines", "log(z)", "lambda", "Intercept", ".", "", "1/0"]
+PLAIN_NAMES = [
+    "Air.Flow",
+    "class",
+    "C",
+    "I",
+    "np",
+    "µg",
+    "z.T",
+    "Q",
+    "log",
+    "T",
+    ".hidden",
+    "größe",
+    "年齢",
+    "data",
+    "_r",
+    "_c0",
+]
+ODD_NAMES = [
+    "my col",
+    "a+b",
+    "2020",
+    "it's",
+    'say "hi"',
+    "back`tick",
+    "a\\n",
+    "two\nlines",
+    "log(z)",
+    "lambda",
+    "Intercept",
+    ".",
+    "",
+    "1/0",
+]
 
 
 @pytest.mark.parametrize("name", PLAIN_NAMES + ODD_NAMES)
@@ -70,14 +104,25 @@ def test_names_keep_the_users_spelling(mixed):
     data = mixed.rename(columns={"a": "Air.Flow", "b": "my b", "c": "\u03bcg"})
     full = gp_select('y ~ Air.Flow*f + Q("my b") + exp(`my b`) + poly(\u00b5g, 2) + factor(g)', data).full
     assert list(full.params.index) == [
-        *("Intercept", "Air.Flow", "f[T.q]", "f[T.r]", "`my b`", "exp(`my b`)", "poly(\u00b5g, 2)[0]", "poly(\u00b5g, 2)[1]"),
+        *(
+            "Intercept",
+            "Air.Flow",
+            "f[T.q]",
+            "f[T.r]",
+            "`my b`",
+            "exp(`my b`)",
+            "poly(\u00b5g, 2)[0]",
+            "poly(\u00b5g, 2)[1]",
+        ),
         *("factor(g)[T.v]", "Air.Flow:f[T.q]", "Air.Flow:f[T.r]"),
     ]
 
 
 def test_names_and_values_are_never_evaluated(mixed, tmp_path):
     code = f"open({str(tmp_path / 'ran')!r}, 'w')"
-    data = mixed.assign(f=mixed.f.replace("q", code)).rename(columns={"a": code, "b": f"`+{code}+`", "c": f'")+{code}+Q("'})
+    data = mixed.assign(f=mixed.f.replace("q", code)).rename(
+        columns={"a": code, "b": f"`+{code}+`", "c": f'")+{code}+Q("'}
+    )
     result = gp_select("y ~ .", data)
     assert gp_select(result.formula, data).selected == result.selected
     assert not (tmp_path / "ran").exists()
@@ -85,7 +130,13 @@ def test_names_and_values_are_never_evaluated(mixed, tmp_path):
 
 def test_integers_neither_xor_nor_overflow(mixed):
     data = mixed.assign(k=np.arange(120, dtype=np.int32) * 500)
-    for term, power in [("I(k^2)", 2), ("I(k**4)", 4), ("I(k*k*k*k)", 4), ("np.power(k, 4)", 4), ("I(k^GLOBAL_POWER)", 3)]:
+    for term, power in [
+        ("I(k^2)", 2),
+        ("I(k**4)", 4),
+        ("I(k*k*k*k)", 4),
+        ("np.power(k, 4)", 4),
+        ("I(k^GLOBAL_POWER)", 3),
+    ]:
         assert_computes(term, data.k.astype(float) ** power, data)
 
 
@@ -111,7 +162,10 @@ def test_integers_neither_xor_nor_overflow(mixed):
         ("np.greater(a, 0)", lambda d: (d.a > 0).astype(float).mask(d.a.isna())),
         ("np.where(a > 0, b, 0)", lambda d: d.b.where(d.a > 0, 0).mask(d.a.isna())),
         ("np.where(np.isnan(a), 0, a)", lambda d: d.a.fillna(0)),
-        ("I((a > 0) & (b > 0))", lambda d: ((d.a > 0) & (d.b > 0)).astype(float).mask(d.a.isna() & (d.b > 0))),
+        (
+            "I((a > 0) & (b > 0))",
+            lambda d: ((d.a > 0) & (d.b > 0)).astype(float).mask(d.a.isna() & (d.b > 0)),
+        ),
         ("I(f != 'q')", lambda d: (d.f != "q").astype(float).mask(d.f.isna())),
         ("f.str.startswith('q')", lambda d: (d.f == "q").astype(float).mask(d.f.isna())),
         ("ifelse(a > 0, log(a), NA)", lambda d: np.log(d.a.where(d.a > 0))),
@@ -141,7 +195,9 @@ def test_patsy_spellings_give_patsy_columns_and_one_nan_drops_one_row(mixed, rig
     mixed.loc[3, ["a", "b"]] = np.nan
     expected = patsy.dmatrix(right, mixed.dropna(), return_type="dataframe")
     full = gp_select(f"y ~ {right}", mixed).full
-    pd.testing.assert_frame_equal(full.rlm.model.data.orig_exog, expected, check_like=True, check_column_type=False, atol=1e-12)
+    pd.testing.assert_frame_equal(
+        full.rlm.model.data.orig_exog, expected, check_like=True, check_column_type=False, atol=1e-12
+    )
 
 
 def test_a_contrast_matrix_of_the_users_own(mixed):
@@ -172,6 +228,12 @@ def test_the_callers_names_are_visible(mixed):
     assert_same_fit(full, gp_select("y ~ I(a^3) + b + d + log(abs(e)) + c", mixed).full)
 
 
+def test_names_around_a_comprehension_are_visible(mixed):
+    power = 2  # noqa: F841
+    (result,) = [gp_select(formula, mixed) for formula in ["y ~ I(a^power)"]]
+    assert_same_fit(result.full, gp_select("y ~ I(a^2)", mixed).full)
+
+
 def test_five_hundred_terms():
     data = samples.linear(0, 1500, 500, 0)
     names = " + ".join(data.columns[:-1])
@@ -180,7 +242,10 @@ def test_five_hundred_terms():
 
 
 def test_an_offset_is_in_every_model(mixed):
-    result, plain = gp_select("y ~ a + b + d + offset(2 * c)", mixed), gp_select("I(y - 2 * c) ~ a + b + d", mixed)
+    result, plain = (
+        gp_select("y ~ a + b + d + offset(2 * c)", mixed),
+        gp_select("I(y - 2 * c) ~ a + b + d", mixed),
+    )
     oracle.assert_same_table(result.table, plain.table)
     assert result.formula == "y ~ a + b + offset(2 * c)"
     pd.testing.assert_series_equal(result.predict(mixed), plain.predict(mixed) + 2 * mixed.c)
@@ -191,7 +256,9 @@ def test_an_offset_is_in_every_model(mixed):
 def test_each_row_of_the_table_is_the_fit_of_its_own_formula(seed):
     rng = np.random.default_rng(seed)
     fixed = ["0 + f + g", "f/a", "f + g + f:a + g:a", "0 + f:g + f:h + a", "f/g/a", "0 + f*g*a"]
-    formula = f"y ~ {fixed[seed]}" if seed < len(fixed) else samples.formula_of(samples.random_terms(rng, 6), seed % 3 > 0)
+    formula = (
+        f"y ~ {fixed[seed]}" if seed < len(fixed) else samples.formula_of(samples.random_terms(rng, 6), seed % 3 > 0)
+    )
     data = samples.mixed(rng, 110)
     result = gp_select(formula, data, n_best=8, scale=1.0, penalty=0)
     for terms, p, score, _ in result.table.itertuples(index=False):

@@ -10,8 +10,41 @@ import pytest
 from gpformula import GpError, GpWarning, gp_select
 
 NAMES = ["a", "b", "c", "d"]
-CALLS = "log sqrt I scale center factor C offset abs np.exp bs ns as.numeric is.na cut poly standardize".split()
-PIECES = [*NAMES, "y", *"+-*/:^().,01~`'[]{}$!&|<=%", " ", "2", "%in%", "**", "lambda", "for", "in", "if", "else", "Q", *CALLS]
+CALLS = [
+    "log",
+    "sqrt",
+    "I",
+    "scale",
+    "center",
+    "factor",
+    "C",
+    "offset",
+    "abs",
+    "np.exp",
+    "bs",
+    "ns",
+    "as.numeric",
+    "is.na",
+    "cut",
+    "poly",
+    "standardize",
+]
+PIECES = [
+    *NAMES,
+    "y",
+    *"+-*/:^().,01~`'[]{}$!&|<=%",
+    " ",
+    "2",
+    "%in%",
+    "**",
+    "lambda",
+    "for",
+    "in",
+    "if",
+    "else",
+    "Q",
+    *CALLS,
+]
 
 
 def random_column(rng, n):
@@ -52,8 +85,20 @@ def check(seed):
     for _ in range(rng.choice([0, 0, 0, 1, 4])):
         at = rng.integers(len(formula) + 1)
         formula = formula[:at] + rng.choice(PIECES) + formula[at + rng.integers(2) :]
-    options = [{}, {}, {"estimator": "mm"}, {"estimator": "bisquare"}, {"criterion": "bic"}, {"criterion": "rfpe"}]
-    options += [{"weights": rng.integers(0, 5, n)}, {"max_terms": 1}, {"backend": "statsmodels"}, {"scale": "paper"}]
+    options = [
+        {},
+        {},
+        {"estimator": "mm"},
+        {"estimator": "bisquare"},
+        {"criterion": "bic"},
+        {"criterion": "rfpe"},
+    ]
+    options += [
+        {"weights": rng.integers(0, 5, n)},
+        {"max_terms": 1},
+        {"backend": "statsmodels"},
+        {"scale": "paper"},
+    ]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", GpWarning)
         try:

@@ -26,7 +26,9 @@ def table():
         }
     )
     days = (data.day - data.day.min()).dt.days
-    data["y"] = (data.cost / 500 + 3 * data["größe"] + 5 * (data.kind == "None") + days / 100 + rng.normal(size=40)).round(2)
+    data["y"] = (
+        data.cost / 500 + 3 * data["größe"] + 5 * (data.kind == "None") + days / 100 + rng.normal(size=40)
+    ).round(2)
     data.loc[4, "cost"] = np.nan
     return data
 
@@ -49,7 +51,9 @@ def workbook(sheets, **options):
 
 
 def grouped(data, marks):
-    return data.assign(cost=data.cost.map(lambda v: f"{v:,.2f}".translate(str.maketrans(",.", marks)), na_action="ignore"))
+    return data.assign(
+        cost=data.cost.map(lambda v: f"{v:,.2f}".translate(str.maketrans(",.", marks)), na_action="ignore")
+    )
 
 
 SAVED = {
@@ -84,7 +88,11 @@ def test_files_as_they_are_really_saved(table, way):
     outcome, expected = run(SAVED[way](table), "--json"), gp_select("y ~ .", table)
     assert outcome.stderr == ""
     answer = json.loads(outcome.stdout)
-    assert (tuple(answer["selected"]), answer["formula"], answer["nobs"]) == (expected.selected, expected.formula, 39)
+    assert (tuple(answer["selected"]), answer["formula"], answer["nobs"]) == (
+        expected.selected,
+        expected.formula,
+        39,
+    )
     assert answer["params"] == pytest.approx(expected.params.to_dict(), rel=1e-9)
     assert [row["score"] for row in answer["table"]] == pytest.approx(list(expected.table["score"]), rel=1e-9)
 
@@ -94,8 +102,16 @@ def test_files_as_they_are_really_saved(table, way):
     [
         (lambda d: text(d).encode("cp1252"), "--encoding", ["--encoding", "cp1252"]),
         (lambda d: workbook({"old": d.head(30), "new": d}), "old, new", ["--sheet", "new"]),
-        (lambda d: text(d[["y", "größe"]].abs().clip(1, 99).assign(y=d.y + 20), sep=";", float_format="%.3f"), "thousands", ["--decimal", "."]),
-        (lambda d: text(d.assign(day=d.day.dt.strftime("01/%m/%Y"))), "day or the month", ["--date-format", "%d/%m/%Y"]),
+        (
+            lambda d: text(d[["y", "größe"]].abs().clip(1, 99).assign(y=d.y + 20), sep=";", float_format="%.3f"),
+            "thousands",
+            ["--decimal", "."],
+        ),
+        (
+            lambda d: text(d.assign(day=d.day.dt.strftime("01/%m/%Y"))),
+            "day or the month",
+            ["--date-format", "%d/%m/%Y"],
+        ),
         (lambda d: text(d, sep="~"), "Error", ["--sep", "~"]),
     ],
 )
@@ -136,16 +152,31 @@ def test_rows_are_named_by_label_or_counted_from_one(table):
 
 def test_options_reach_the_search(table, tmp_path):
     table["w"] = np.linspace(1, 2, 40)
-    flags = "--estimator hampel --tuning 2,5,9 --penalty 3 --scale 1.5 --force-in flag --max-terms 3 --n-best 2 --weights w"
-    outcome = run(text(table), *flags.split(), "--plot", "terms", tmp_path / "terms.png", "--to-r", tmp_path / "check.R")
-    options = {"estimator": "hampel", "tuning": (2, 5, 9), "penalty": 3, "scale": 1.5, "force_in": "flag", "max_terms": 3}
-    assert outcome.stdout.startswith(str(gp_select("y ~ .", table, n_best=2, weights="w", **options).summary()).split("Outliers")[0])
+    flags = (
+        "--estimator hampel --tuning 2,5,9 --penalty 3 --scale 1.5 --force-in flag --max-terms 3 --n-best 2 --weights w"
+    )
+    outcome = run(
+        text(table), *flags.split(), "--plot", "terms", tmp_path / "terms.png", "--to-r", tmp_path / "check.R"
+    )
+    options = {
+        "estimator": "hampel",
+        "tuning": (2, 5, 9),
+        "penalty": 3,
+        "scale": 1.5,
+        "force_in": "flag",
+        "max_terms": 3,
+    }
+    assert outcome.stdout.startswith(
+        str(gp_select("y ~ .", table, n_best=2, weights="w", **options).summary()).split("Outliers")[0]
+    )
     assert (tmp_path / "terms.png").read_bytes()[1:4] == b"PNG" and (tmp_path / "check.R").exists()
 
 
 def test_warnings_go_to_stderr(table):
     outcome = run(text(table.assign(y=table["größe"])), "--json")
-    assert outcome.stderr.startswith("Warning: The fit is exact") and json.loads(outcome.stdout)["selected"] == ["größe"]
+    assert outcome.stderr.startswith("Warning: The fit is exact") and json.loads(outcome.stdout)["selected"] == [
+        "größe"
+    ]
 
 
 def test_help_loads_nothing_heavy():

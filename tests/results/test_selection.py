@@ -48,7 +48,12 @@ def test_statsmodels_fits_on_first_use_and_in_the_users_units(data, estimator, m
 
 def test_results_are_immutable(data):
     result = gp_select("y ~ .", data)
-    for owner, name in [(result, "selected"), (result, "best"), (result.best, "scale"), (result.search, "optimal")]:
+    for owner, name in [
+        (result, "selected"),
+        (result, "best"),
+        (result.best, "scale"),
+        (result.search, "optimal"),
+    ]:
         with pytest.raises(AttributeError):
             setattr(owner, name, None)
     params, table = result.params, result.table
@@ -74,7 +79,11 @@ def test_predict(mixed):
     pd.testing.assert_series_equal(result.predict(gaps), expected.where(new.index == "y"))
     assert result.predict(new.assign(f=None)).isna().all() and result.predict(new.head(0), "confidence").empty
     assert result.predict(new.iloc[0].to_dict())[0] == pytest.approx(expected["w"])
-    for change, message in [({"f": "zz"}, "level 'zz'.*p, q, r"), ({"a": "1"}, "held numbers"), ({"b": np.inf}, "infinite")]:
+    for change, message in [
+        ({"f": "zz"}, "level 'zz'.*p, q, r"),
+        ({"a": "1"}, "held numbers"),
+        ({"b": np.inf}, "infinite"),
+    ]:
         with pytest.raises(GpError, match=message):
             result.predict(new.assign(**change))
     with pytest.raises(GpError, match="needs the column 'a'"):
@@ -88,7 +97,10 @@ def test_intervals_cover(estimator):
         data = samples.linear(seed, 123, 3).iloc[3:]
         new = data.tail(20)
         fit = gp_select("y ~ .", data.head(100), estimator=estimator, n_best=1).full
-        mean, (line, row) = 1 + 2 * new.x1 - 1.5 * new.x3, (fit.predict(new, kind) for kind in ("confidence", "prediction"))
+        mean, (line, row) = (
+            1 + 2 * new.x1 - 1.5 * new.x3,
+            (fit.predict(new, kind) for kind in ("confidence", "prediction")),
+        )
         covered.append([mean.between(line.lwr, line.upr).mean(), new.y.between(row.lwr, row.upr).mean()])
     assert np.mean(covered, axis=0) == pytest.approx([0.95, 0.95], abs=0.025)
 
@@ -97,7 +109,9 @@ def test_a_weighted_prediction_interval_needs_weights(data):
     result = gp_select("y ~ .", data.assign(w=4.0), weights="w")
     with pytest.raises(GpError, match="weights="):
         result.predict(data, "prediction")
-    pd.testing.assert_frame_equal(result.predict(data, "prediction", weights=4), gp_select("y ~ .", data).predict(data, "prediction"))
+    pd.testing.assert_frame_equal(
+        result.predict(data, "prediction", weights=4), gp_select("y ~ .", data).predict(data, "prediction")
+    )
 
 
 def test_compare(mixed):
@@ -135,7 +149,9 @@ pickle.dump((result.predict(data), full.params, str(result.summary()), boot.conf
     assert summary == str(result.summary())
 
 
-@pytest.mark.parametrize("path", sorted((Path(__file__).parents[1] / "data").glob("format_*.pickle")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", sorted((Path(__file__).parents[1] / "data").glob("format_*.pickle")), ids=lambda path: path.stem
+)
 def test_every_stored_format_opens(path):
     """Each file holds a selection, its full fit and a bootstrap of the frozen R case "synthetic"."""
     from r_validation.comparing import assert_fit

@@ -25,10 +25,13 @@ def drawn(monkeypatch):
 def test_each_replicate_is_the_selection_on_its_rows(mixed, drawn, formula, options):
     data = mixed.assign(w=np.linspace(1, 3, 120))
     result = gp_select(formula, data, **options)
-    boot = result.bootstrap(25, seed=1)
+    boot = result.bootstrap(25, seed=1, size=1.0)
     again = [gp_select(formula, data.iloc[rows], **options) for rows in drawn]
     assert boot.inclusion.to_dict() == {t: np.mean([t in r.selected for r in again]) for t in result.full.terms}
-    assert dict(zip(boot.models["terms"], boot.models["count"], strict=True)) == pd.Series([r.selected for r in again]).value_counts().to_dict()
+    assert (
+        dict(zip(boot.models["terms"], boot.models["count"], strict=True))
+        == pd.Series([r.selected for r in again]).value_counts().to_dict()
+    )
     each = np.array([r.predict(data) for r in again])
     np.testing.assert_allclose(boot.predict(data), each.mean(axis=0), atol=1e-7)
     np.testing.assert_allclose(boot.predict(data, "confidence")["upr"], np.quantile(each, 0.975, axis=0), atol=1e-7)
@@ -40,17 +43,20 @@ def test_each_replicate_is_the_selection_on_its_rows(mixed, drawn, formula, opti
 
 def test_no_resample_is_flooded_with_outliers(data, drawn):
     result = gp_select("y ~ .", data)
-    for size, rows in ((1.0, 80), (30, 30)):
+    for options, rows in (({"size": 1.0}, 80), ({"size": 30}, 30), ({}, 40), ({"replace": False}, 40)):
         drawn.clear()
-        result.bootstrap(100, seed=0, size=size)
+        result.bootstrap(100, seed=0, **options)
         counts = [np.isin(sample, result.full.outliers).sum() for sample in drawn]
         assert {len(sample) for sample in drawn} == {rows}
+        assert all(len(set(sample)) == rows for sample in drawn) == ("replace" in options)
         assert np.abs(np.array(counts) - len(result.full.outliers) * rows / 80).max() < 1
 
 
 @pytest.mark.parametrize("rare", ["a", "z"])
 def test_a_lost_level(mixed, drawn, rare):
-    data = mixed.assign(f=mixed.f.mask(mixed.index < 2, rare), y=mixed.y.mask(mixed.index < 2, 2 * mixed.a - 2 * mixed.b + 50))
+    data = mixed.assign(
+        f=mixed.f.mask(mixed.index < 2, rare), y=mixed.y.mask(mixed.index < 2, 2 * mixed.a - 2 * mixed.b + 50)
+    )
     boot = gp_select("y ~ a + b + f", data).bootstrap(60, seed=0, size=1.0)
     lost = np.array([rows.min() >= 2 for rows in drawn])
     assert lost.any() and boot.n_failed == 0 and f"{lost.sum()} resamples lost a level" in str(boot.summary())
@@ -67,11 +73,25 @@ def test_failures_are_counted_and_shown():
     assert f"{boot.n_failed} resamples failed (" in str(boot.summary())
 
 
+@pytest.mark.parametrize("options", [{}, {"size": 1.0}, {"size": 0.3}, {"size": 0.8, "replace": False}], ids=str)
+def test_intervals_of_a_sure_term_have_the_classical_width(options):
+    result = gp_select("y ~ x1", samples.linear(0, 1003, 2, beta=[2.0]).iloc[3:], estimator="ols")
+    ours, classical = result.bootstrap(1500, seed=0, **options).conf_int(), result.best.conf_int()
+    np.testing.assert_allclose(ours[1] - ours[0], classical[1] - classical[0], rtol=0.15)
+
+
 def test_seed_plot_and_bad_options(data):
     result = gp_select("y ~ .", data)
     boot = result.bootstrap(20)
     pd.testing.assert_frame_equal(result.bootstrap(20, seed=boot.seed).replicates, boot.replicates)
     assert sorted(bar.get_width() for bar in boot.plot().patches) == sorted(boot.inclusion)
-    for options in ({"n_reps": 0}, {"n_reps": 10**9}, {"size": 3}, {"size": 1.5}, {"seed": -1}, {"n_jobs": 0}):
+    for options in (
+        {"n_reps": 0},
+        {"n_reps": 10**9},
+        {"size": 3},
+        {"size": 1.5},
+        {"seed": -1},
+        {"n_jobs": 0},
+    ):
         with pytest.raises(GpError, match=next(iter(options))):
             result.bootstrap(**options)

@@ -31,7 +31,9 @@ def test_rates_and_efficiency_equal_brute_force(estimator):
         y, whole = mean + noise, oracle.span(data, NAMES)
         y[np.abs(y - whole @ (y @ whole)).argmax()] *= 50
         subsets = [terms for terms, _, _ in oracle.brute_force(data.assign(y=y), NAMES, estimator=estimator)]
-        losses = ((oracle.irls([oracle.span(data, terms) for terms in subsets], y, estimator)[0] - mean) ** 2).sum(axis=1)
+        losses = ((oracle.irls([oracle.span(data, terms) for terms in subsets], y, estimator)[0] - mean) ** 2).sum(
+            axis=1
+        )
         chosen.append(subsets[0])
         ratios.append(losses.min() / losses[0])
     assert row["models"] == pd.Series(chosen).value_counts().to_dict()
@@ -67,7 +69,9 @@ def test_a_grid_a_fixed_design_and_plots():
     line = frame.query("errors == 'normal' and outliers == 0")
     assert list(plot_simulation(line, "efficiency").lines[0].get_ydata()) == list(line["efficiency"][::3])
     design = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 4)), columns=list("abcd"))
-    models = gp_simulate(BETA, design=design, force_in="d", criteria={"two": {"max_terms": 2}}, n_reps=20, seed=0)["models"][0]
+    models = gp_simulate(BETA, design=design, force_in="d", criteria={"two": {"max_terms": 2}}, n_reps=20, seed=0)[
+        "models"
+    ][0]
     assert all("d" in terms and len(terms) <= 2 for terms in models)
 
 
@@ -94,7 +98,9 @@ def test_one_seed_gives_the_same_numbers_on_any_workers(mixed):
 
     def run(n_jobs):
         laws = {"t": lambda rng, n: rng.standard_t(3, n), "slash": "slash"}
-        return result.bootstrap(60, seed=3, n_jobs=n_jobs).replicates, gp_simulate(BETA, errors=laws, n_reps=40, seed=3, n_jobs=n_jobs)
+        return result.bootstrap(60, seed=3, n_jobs=n_jobs).replicates, gp_simulate(
+            BETA, errors=laws, n_reps=40, seed=3, n_jobs=n_jobs
+        )
 
     one, two = run(1), run(2)
     cluster = LocalCluster(n_workers=2, threads_per_worker=1, processes=True, host="127.0.0.1", dashboard_address=None)
