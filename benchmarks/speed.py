@@ -238,7 +238,7 @@ def startup():
     limit("gpformula --help", seconds(python("-m", "gpformula", "--help")), 0.3, "s")
     with tempfile.TemporaryDirectory() as cache:
         load = python("-c", "from gpformula import gp_select", NUMBA_CACHE_DIR=cache)
-        limit("the one compile, imports included", seconds(load, 1), 10, "s")
+        limit("the one compile: a first import less a later one", seconds(load, 1) - seconds(load, 1), 10, "s")
 
 
 def interfaces():

@@ -1,11 +1,16 @@
 """The package's error and warning, and the phrases that their messages share."""
 
 import difflib
+import functools
+import inspect
 import sys
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 class GpError(ValueError):
@@ -44,10 +49,27 @@ def suggestion(word: str, known: Iterable[str], noun: str) -> str:
     near = difflib.get_close_matches(word.casefold(), by_folded, n=1)
     if near:
         return f"Did you mean '{by_folded[near[0]]}'?"
-    return f"The {noun} are: {listing(by_folded.values(), 12) or 'none'}."
+    return f"The {noun} are: {listing(by_folded.values(), 16) or 'none'}."
 
 
 def check_choice(option: str, value: object, allowed: Sequence[str], other: str = "") -> None:
     if not (isinstance(value, str) and value in allowed):
         choices = ", ".join(map(repr, allowed)) + (f", {other}" if other else "")
         raise GpError(f"{option}={value!r} is not allowed. Use one of: {choices}.")
+
+
+class UnknownOption(GpError, TypeError):
+    """A misspelt keyword, which is a TypeError in any Python call."""
+
+
+def names_unknown_options(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    known = inspect.signature(function).parameters
+
+    @functools.wraps(function)
+    def checked(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+        for name in options:
+            if name not in known:
+                raise UnknownOption(f"There is no option '{name}'. {suggestion(name, known, 'options')}")
+        return function(*arguments, **options)
+
+    return checked

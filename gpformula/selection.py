@@ -8,11 +8,12 @@ from gpformula.core.search import check_enumerable, select
 from gpformula.design.design import Design
 from gpformula.design.expression import caller_names
 from gpformula.design.searchable import build_problem, left_out, search_coding
-from gpformula.errors import warn
+from gpformula.errors import names_unknown_options, warn
 from gpformula.options import Options, Penalty
 from gpformula.results.selection import Selection
 
 
+@names_unknown_options
 def gp_select(
     formula: str,
     data: Any,
@@ -75,7 +76,8 @@ def gp_select(
         For input that cannot be used.
     """
     options = Options(criterion, penalty, scale, estimator, tuning, max_terms, n_best, backend, time_limit, progress)
-    design = Design(formula, data, caller_names(sys._getframe(1)), weights, missing)
+    caller = sys._getframe(2)  # beyond the decorator
+    design = Design(formula, data, caller_names(caller), weights, missing)
     return select_from_design(design, options, () if force_in is None else force_in)
 
 

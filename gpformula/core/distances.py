@@ -22,6 +22,17 @@ def central_rows(columns: Floats) -> Ints:
     return np.argsort(squares, kind="stable")[: (columns.shape[1] + len(columns) + 1) // 2]
 
 
+def one_sided_rows(columns: Floats, n_directions: int) -> list[Ints]:
+    """The lower and the upper 60% of the rows along a few directions. One of them misses a shifted cluster."""
+    standard = _standardised(columns).clip(-10, 10)
+    standard -= standard.mean(axis=1, keepdims=True)
+    components = np.linalg.eigh(standard @ standard.T)[1].T[::-1][:3]
+    leading = np.argsort(-np.abs(components[:1]).sum(axis=0), kind="stable")[:n_directions]
+    orders = np.argsort(np.vstack([components @ standard, standard[leading]]), axis=1, kind="stable")
+    kept = max(int(0.6 * columns.shape[1]), len(columns) + 1)
+    return [*orders[:, :kept], *orders[:, -kept:]]
+
+
 def squared_distances(columns: Floats, reference: Floats) -> tuple[Floats, float]:
     """Mahalanobis distances from the reference rows, and the log determinant of their covariance."""
     centre = reference.mean(axis=1, keepdims=True)

@@ -35,8 +35,7 @@ def misleading_rows(problem: Problem, resid: Floats, estimator: Estimator) -> In
     nothing = np.empty(0, np.intp)
     if k < 2 or n < 2 * k + 4:  # so few rows cannot outvote any
         return nothing
-    size = max(SAMPLE_ROWS, 10 * k)
-    sample = np.random.default_rng(0).choice(n, size, replace=False) if n > size else np.arange(n)
+    sample = np.random.default_rng(0).choice(n, SAMPLE_ROWS, replace=False) if n > SAMPLE_ROWS else np.arange(n)
     shift, scale = _refit(problem, resid, sample, Estimator("mm", DEFAULT_TUNING["mm"]))
     if scale == 0:
         return nothing

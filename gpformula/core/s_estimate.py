@@ -2,7 +2,7 @@
 
 Many rough starts are improved a little on a sample of rows, and the best are run to convergence on all rows.
 Starts are planes through k rows, drawn with a fixed seed after the rows are put in an order that depends on
-neither their units nor their order in the frame, and fits to the rows nearest the data's centre, which
+neither their units nor their order in the frame, and fits to central and one-sided parts of the data, which
 still work when k is too large for a draw to miss every outlier.
 """
 
@@ -10,18 +10,32 @@ import numpy as np
 
 from gpformula.core.arrays import Floats
 from gpformula.core.basis import Basis
-from gpformula.core.distances import central_rows
+from gpformula.core.distances import central_rows, one_sided_rows
 from gpformula.core.estimators import Estimator
 from gpformula.core.fit_kernels import S_SCALE, interpolate
 
 HALF_BREAKDOWN = Estimator("bisquare", (1.54764,))
 MOST_DRAWS = 500
-DRAW_WORK = 1e9  # multiplications that the draws may cost
+DRAW_WORK = 4e8  # multiplications that the draws may cost
 SAMPLE_ROWS = 600
-N_REFINED, N_FINALISTS = 10, 3
+N_DIRECTIONS = 8
+N_REFINED, N_FINALISTS, N_RIVALS = 8, 2, 3
 
 
-def s_estimate(basis: Basis, y: Floats, floor: float, tolerance: float = 1e-9) -> tuple[Floats, float]:
+def _shortlist(fits: Floats, scales: Floats, n: int, count: int) -> Floats:
+    """The first `count` fits that are not repeats, and a few rivals that tell a different story.
+
+    On a sample, or after few steps, the fit through the outliers can look best and fill the list.
+    """
+    chosen = np.flatnonzero(np.r_[True, np.diff(scales) > 1e-5 * scales[1:]])[:count].tolist()
+    for _ in range(N_RIVALS):
+        gaps = np.abs(fits[:, None] - fits[chosen]).max(axis=2, initial=0).min(axis=1)
+        rivals = np.flatnonzero((gaps > 0.5 * scales[0] * n**0.5) & (scales < 1.5 * scales[0]))
+        chosen += rivals[:1].tolist()
+    return fits[chosen]
+
+
+def s_estimate(basis: Basis, y: Floats, floor: float) -> tuple[Floats, float]:
     """The coordinates and the scale."""
     vectors = basis.vectors
     k, n = vectors.shape
@@ -41,8 +55,11 @@ def s_estimate(basis: Basis, y: Floats, floor: float, tolerance: float = 1e-9) -
     planes = np.zeros((len(draws), k))
     interpolate(sample, sample_y, draws, planes, np.zeros(k, np.intp))
     columns = basis.loadings @ vectors[:, rows]
-    cores = [np.arange(len(rows)), central_rows(columns), central_rows(np.vstack([columns, sample_y]))]
-    starts = np.vstack([planes, *(np.linalg.lstsq(sample[core], sample_y[core])[0] for core in cores)])
+    both = np.vstack([columns, sample_y])
+    cores = [*one_sided_rows(both, N_DIRECTIONS), np.arange(len(rows)), central_rows(columns), central_rows(both)]
+    ridge = 1e-12 * np.eye(k)
+    fits = (np.linalg.solve(sample[core].T @ sample[core] + ridge, sample_y[core] @ sample[core]) for core in cores)
+    starts = np.vstack([planes, *fits])
 
     def refine(on: Floats, of: Floats, starts: Floats, tolerance: float, steps: int) -> tuple[Floats, Floats]:
         fits = HALF_BREAKDOWN.iterate(on, of, starts, floor=floor, rule=S_SCALE, tolerance=tolerance, max_steps=steps)
@@ -50,11 +67,10 @@ def s_estimate(basis: Basis, y: Floats, floor: float, tolerance: float = 1e-9) -
         return fits.coordinates[order], fits.scales[order]
 
     sample = np.ascontiguousarray(sample.T)
-    rough, _ = refine(sample, sample_y, starts, 0.0, 2)
-    good, scales = refine(sample, sample_y, np.vstack([rough[:N_REFINED], starts[-2:]]), 1e-5, 200)
-    distinct = np.r_[True, np.diff(scales) > 1e-6 * scales[1:]]
-    finalists = np.ascontiguousarray(np.linalg.solve(triangle, good[distinct][:N_FINALISTS].T).T)
+    rough = _shortlist(*refine(sample, sample_y, starts, 0.0, 2), len(rows), N_REFINED)
+    good = _shortlist(*refine(sample, sample_y, rough, 1e-3, 20), len(rows), N_FINALISTS)
+    finalists = np.ascontiguousarray(np.linalg.solve(triangle, good.T).T)
     if len(finalists) > 1:
-        finalists = refine(vectors, y, finalists, 1e-4, 200)[0][:1]
-    best, scales = refine(vectors, y, finalists, tolerance, 2000)
+        finalists = refine(vectors, y, finalists, 1e-3, 100)[0][:1]
+    best, scales = refine(vectors, y, finalists, 1e-7, 2000)  # the scale's error is about the square of this
     return best[0], float(scales[0])

@@ -44,6 +44,8 @@ class Frame:
 def _to_pandas(data: Any) -> pd.DataFrame:
     if isinstance(data, pd.DataFrame):
         return data
+    if isinstance(data, pd.Series):  # one row, as .loc gives it
+        return data.to_frame().T
     if isinstance(data, Mapping) or (isinstance(data, np.ndarray) and data.dtype.names):
         try:
             if isinstance(data, Mapping):  # one new row may be given as plain values

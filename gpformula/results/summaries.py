@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 OUTLYING = 2.5  # scales
 MOST_MODELS = 10
 MOST_ROWS = 12
+MOST_CHECKED_COLUMNS = 150  # the leverage check needs an MM fit, whose cost grows with the cube of this
 SECOND_OPINION_SECONDS = 2.0
 CRITERION_NAMES = {"gp": "Gp", "aic": "AIC", "bic": "BIC", "cp": "Cp", "rfpe": "RFPE", "rbic": "RBIC"}
 _DEFINITIONS = {
@@ -210,7 +211,9 @@ def _second_opinions(selection: Selection) -> list[str]:
             notes.append(f"Least squares would have chosen another model: {choice}")
     except GpError:  # an outlier too large for squares is no reason to withhold the robust result
         notes.append("Least squares fails on this data.")
-    if estimator.name != "mm" and len(rows := misleading_rows(problem, context.full_resid, estimator)):
+    if estimator.name != "mm" and problem.k > MOST_CHECKED_COLUMNS:
+        notes.append(f'Over {MOST_CHECKED_COLUMNS} columns, so far-out rows were not sought; estimator="mm" does that.')
+    elif estimator.name != "mm" and len(rows := misleading_rows(problem, context.full_resid, estimator)):
         rows[:MOST_ROWS].sort()  # the worst are named, in the data's order
         notes.append(
             f"Bad leverage is misleading this fit: {rows_phrase(design.index[rows], MOST_ROWS)} "

@@ -40,7 +40,8 @@ def _resample_size(size: Any, with_replacement: bool, n: int, k: int) -> int:
     size = 0.5 if size is None else size
     is_count = isinstance(size, Integral) and int(size) > 1
     rows = (int(size) if is_count else round(size * n)) if is_number(size) else 0
-    if not k < rows <= (most := n - (not with_replacement)):
+    most = n if with_replacement else n - 1
+    if not k < rows <= most:
         raise GpError(
             f"size={size!r} is not allowed. Use a number of rows from {k + 1} to {most:,}, or a share of n such as 0.5."
         )

@@ -18,7 +18,7 @@ from gpformula.core.fitting import Fitter
 from gpformula.core.layout import Layout, forced_columns
 from gpformula.core.problem import Problem
 from gpformula.core.search import check_enumerable, search, select
-from gpformula.errors import GpError, check_choice, warn
+from gpformula.errors import GpError, check_choice, names_unknown_options, warn
 from gpformula.options import CRITERIA, Options, check_count, check_size
 from gpformula.studies.parallel import choose_seed, replicate
 
@@ -147,6 +147,7 @@ def _criteria(criteria: Any) -> dict[str, Options]:
     return {label: Options(**settings, n_best=1, progress=False) for label, settings in criteria.items()}
 
 
+@names_unknown_options
 def gp_simulate(
     coefficients: Iterable[float],
     *,

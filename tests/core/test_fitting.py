@@ -247,3 +247,11 @@ def test_tall_fits_land_where_plain_reweighting_does(seed):
     data.loc[:3, "y"] += [-90, -30, 50, 400]
     terms = ["a", "f", "h"]
     oracle.assert_table(gp_select(samples.formula_of(terms), data, n_best=None).table, oracle.brute_force(data, terms))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_mm_survives_a_cluster_that_random_draws_rarely_miss(seed):
+    data = samples.linear(seed, 2000, 25, 0)
+    data.iloc[:600, :2] += 6
+    data.iloc[:600, -1] -= 20
+    assert gp_select("y ~ .", data, estimator="mm").params[["x1", "x3"]].tolist() == pytest.approx([2, -1.5], abs=0.12)

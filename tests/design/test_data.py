@@ -193,6 +193,7 @@ def test_digits_may_be_categories_when_the_user_says_so(mixed):
         ({"force_in": [0]}, "names of terms"),
         ({"force_in": "b:a", "max_terms": 2}, "3 forced terms"),
         ({"max_terms": 1.5}, "whole number"),
+        ({"n_bset": 2}, "Did you mean 'n_best'"),
         ({"n_best": 0}, "at least 1"),
         ({"missing": "keep"}, "'drop', 'raise'"),
         ({"backend": "r"}, "'numba', 'statsmodels'"),

@@ -79,6 +79,7 @@ def test_predict(mixed):
     pd.testing.assert_series_equal(result.predict(gaps), expected.where(new.index == "y"))
     assert result.predict(new.assign(f=None)).isna().all() and result.predict(new.head(0), "confidence").empty
     assert result.predict(new.iloc[0].to_dict())[0] == pytest.approx(expected["w"])
+    assert result.predict(new.iloc[0])["w"] == pytest.approx(expected["w"])
     for change, message in [
         ({"f": "zz"}, "level 'zz'.*p, q, r"),
         ({"a": "1"}, "held numbers"),
