@@ -60,11 +60,10 @@ def check_enumerable(options: Options, layout: Layout) -> None:
 
 def select(problem: Problem, options: Options, fitter: Fitter | None = None) -> tuple[Fitter, Ranking]:
     """The whole selection on arrays. Pass back `fitter` to reuse its fits under another criterion."""
-    started = monotonic()
     check_enumerable(options, problem.layout)
     fitter = fitter or Fitter(problem, Estimator(*options.method), options.backend)
     criterion = make_criterion(options, fitter)
-    deadline = math.inf if options.time_limit is None else started + options.time_limit
+    deadline = math.inf if options.time_limit is None else monotonic() + options.time_limit
     if options.progress is False:
         return fitter, search(criterion, options.n_best, deadline)
     with progress_bar("searching", options.progress) as report:
