@@ -32,7 +32,7 @@ class Runtime:
             values = as_number({}, values)
         elif isinstance(values, (list, range)):
             return np.asarray(values)
-        elif isinstance(values, pd.Series) and not isinstance(values.dtype, np.dtype) and values.dtype.kind != "M":
+        elif isinstance(values, pd.Series) and pd.api.types.infer_dtype(values) in ("string", "categorical"):
             raise TypeError("arithmetic needs numbers, and was given text or a factor")
         return values
 

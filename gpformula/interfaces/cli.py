@@ -5,9 +5,10 @@ import json
 import math
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -85,18 +86,22 @@ def main() -> None:
 @click.option(
     "--plot",
     "plots",
-    type=(click.Choice(PLOT_KINDS), click.Path(dir_okay=False, path_type=Path)),
+    type=(click.Choice([*PLOT_KINDS, "inclusion"]), click.Path(dir_okay=False, path_type=Path)),
     multiple=True,
     metavar="KIND FILE",
-    help=f"Save a plot as PNG, PDF or SVG; repeatable. KIND is {', '.join(PLOT_KINDS)}.",
+    help=f"Save a plot as PNG, PDF or SVG; repeatable. KIND is {', '.join(PLOT_KINDS)} or inclusion.",
 )
+@click.option("--bootstrap", "n_reps", type=int, metavar="N", help="Repeat the selection on N resamples.")
+@click.option("--seed", type=int, default=1, help="For the resamples.")
 @click.option("--to-r", type=click.Path(dir_okay=False), help="Write an R script that checks the result.")
 @click.option("--sep", callback=_one_character, help="The field separator, if it is not found.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if the file leaves it open.")
 @click.option("--encoding", help="For text that is not UTF-8 or UTF-16, such as cp1252.")
 @click.option("--sheet", help="An Excel sheet's name, or its number from 1.")
 @click.option("--date-format", help="Such as %d/%m/%Y, if the file leaves it open.")
-def select(formula: str, file: Any, as_json: bool, plots: Any, to_r: str | None, **options: Any) -> None:
+def select(
+    formula: str, file: Any, as_json: bool, plots: Any, to_r: str | None, n_reps: int | None, seed: int, **options: Any
+) -> None:
     """Select from FORMULA's terms, and print the summary.
 
     FILE is CSV, TSV, Excel or Parquet; - is standard input. FORMULA is written as in R, and is run as code.
@@ -117,9 +122,13 @@ def select(formula: str, file: Any, as_json: bool, plots: Any, to_r: str | None,
         names, uses_all = mentioned(parse(formula))
         data = read_table(file.read(), Request(frozenset(names | {weights} - {None}), uses_all, **reading))
         result = select_from_design(Design(formula, data, {}, weights, missing), settings, force_in)
-        click.echo(_as_json(result) if as_json else _printable(str(result.summary())))
+        if n_reps is None and "inclusion" in dict(plots):
+            n_reps = 1000
+        boot = None if n_reps is None else result.bootstrap(n_reps, seed=seed)
+        summaries = (str(part.summary()) for part in (result, boot) if part)
+        click.echo(_as_json(result, boot) if as_json else _printable("\n\n".join(summaries)))
         for kind, path in plots:
-            _save_plot(result, kind, path)
+            _save_plot(boot.plot if boot and kind == "inclusion" else partial(result.plot, kind), path)
         if to_r:
             result.to_r(to_r)
 
@@ -129,7 +138,7 @@ def _printable(text: str) -> str:
     return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
-def _as_json(result: Any) -> str:
+def _as_json(result: Any, boot: Any) -> str:
     def finite(values: Any) -> dict[str, float | None]:
         return {name: value if math.isfinite(value) else None for name, value in values.items()}
 
@@ -145,16 +154,17 @@ def _as_json(result: Any) -> str:
             "table": result.table.to_dict("records"),
             "search": asdict(result.search),
             "notes": [*result._record.notes, *result._record.cautions],
+            **({"inclusion": boot.inclusion.to_dict()} if boot else {}),
         },
         indent=2,
     )
 
 
-def _save_plot(result: Any, kind: str, path: Path) -> None:
+def _save_plot(draw: Callable[[], Any], path: Path) -> None:
     import matplotlib
 
     matplotlib.use("agg")
-    figure = result.plot(kind).figure
+    figure = draw().figure
     if path.suffix[1:].lower() not in figure.canvas.get_supported_filetypes():
         raise GpError(f"Cannot tell a plot's format from the name {path}. End it with .png, .pdf or .svg.")
     figure.savefig(path, dpi=200)
@@ -165,13 +175,18 @@ def _save_plot(result: Any, kind: str, path: Path) -> None:
 @click.option("--n-reps", type=int, default=1000, help="Runs in each cell.")
 @click.option("--seed", type=int, default=1, help="The same seed gives the same numbers.")
 @click.option("--n-jobs", type=int, default=-1, help="Workers; -1 is one for each core.")
-def paper(studies: tuple[str, ...], n_reps: int, seed: int, n_jobs: int) -> None:
+@click.option("--plots", type=click.Path(file_okay=False, path_type=Path), help="A folder for the studies' plots.")
+def paper(studies: tuple[str, ...], n_reps: int, seed: int, n_jobs: int, plots: Path | None) -> None:
     """Rerun the paper's experiments, all or some, beside its figures."""
     with _plain_messages():
         from gpformula.studies.paper import run_study
 
         for name in studies or STUDIES:
-            click.echo(f"{run_study(name, n_reps, seed, n_jobs)}\n")
+            summary, draw = run_study(name, n_reps, seed, n_jobs)
+            click.echo(f"{summary}\n")
+            if plots and draw:
+                plots.mkdir(parents=True, exist_ok=True)
+                _save_plot(draw, plots / f"{name}.pdf")
 
 
 @main.command()

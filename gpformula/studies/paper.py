@@ -1,5 +1,7 @@
 """The experiments of Kurane and Waliv's paper, rerun as it describes them and with nothing tuned."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,11 @@ import pandas as pd
 from gpformula.options import STUDIES
 from gpformula.results.report import Block, Summary, Table
 from gpformula.selection import gp_select
+from gpformula.studies.plots import plot_simulation
 from gpformula.studies.simulation import ERROR_LAWS, gp_simulate
+
+Draw = Callable[[], Any] | None
+Outcome = tuple[list[Block], Draw]
 
 TABLE_1 = (1, 2, 0, 0, 4, 0)
 TABLE_2 = (1, 5, 0, 0, 10, 0)
@@ -42,12 +48,13 @@ def _per_thousand(frame: pd.DataFrame) -> pd.Series:
 
 
 def _beside_published(
-    published: dict[str, Any], outliers: range, settings: dict[str, Any], **experiment: Any
-) -> list[Block]:
-    both = [
-        _per_thousand(gp_simulate(outliers=outliers, force_in=forced, efficiency=False, **experiment, **settings))
+    title: str, published: dict[str, Any], outliers: range, settings: dict[str, Any], **experiment: Any
+) -> Outcome:
+    frames = [
+        gp_simulate(outliers=outliers, force_in=forced, efficiency=False, **experiment, **settings)
         for forced in ((), TRUE_MODEL)
     ]
+    both = [_per_thousand(frame) for frame in frames]
     rows, n_compared, n_agree = [], 0, [0, 0]
     for law, count, criterion in both[0].index:
         figures = published[law].get(criterion, ())
@@ -65,19 +72,19 @@ def _beside_published(
     rows.sort(key=lambda row: (row[0], order.index(row[1])))
     header = ["errors", "criterion", "outliers", " paper", "  all", "", "supersets", ""]
     verdict = f"Of {n_compared} published figures, {n_agree[0]} reproduce on all subsets and {n_agree[1]} on supersets."
-    return [_READING, "", Table(header, rows, "llrrrlrl"), verdict]
+    return [title, _READING, "", Table(header, rows, "llrrrlrl"), verdict], partial(plot_simulation, frames[0])
 
 
-def _table_1(settings: dict[str, Any]) -> list[Block]:
+def _table_1(settings: dict[str, Any]) -> Outcome:
     experiment = {"coefficients": TABLE_1, "design": "uniform", "criteria": {**CLASSICAL, "default": {}}}
     title = "Table 1: one outlier breaks AIC and BIC ('default' is gp_select's Gp)"
-    return [title, *_beside_published({"normal": PUBLISHED_1}, range(2), settings, **experiment)]
+    return _beside_published(title, {"normal": PUBLISHED_1}, range(2), settings, **experiment)
 
 
-def _table_2(settings: dict[str, Any]) -> list[Block]:
+def _table_2(settings: dict[str, Any]) -> Outcome:
     experiment = {"coefficients": TABLE_2, "design": table_2_design, "errors": LAWS, "criteria": ALL}
     title = "Table 2: equation 5 with P1 and P2. Errors: E1 N(0, 25), E2 a normal mixture, E3 Cauchy, E4 slash"
-    return [title, *_beside_published(PUBLISHED_2, range(4), settings, **experiment)]
+    return _beside_published(title, PUBLISHED_2, range(4), settings, **experiment)
 
 
 def _by_criterion(frame: pd.DataFrame, keys: list[str], value: str, layout: str) -> Table:
@@ -86,7 +93,7 @@ def _by_criterion(frame: pd.DataFrame, keys: list[str], value: str, layout: str)
     return Table([*keys, *(f"{name:>7}" for name in ALL)], rows, "lr" + "r" * len(ALL))
 
 
-def _growing_n(settings: dict[str, Any]) -> list[Block]:
+def _growing_n(settings: dict[str, Any]) -> Outcome:
     frame = gp_simulate(
         TABLE_2,
         n=(20, 40, 160, 640),
@@ -97,10 +104,10 @@ def _growing_n(settings: dict[str, Any]) -> list[Block]:
         **settings,
     )
     title = "Growing n: the share of optimal choices on Table 2's design (the paper prints none)"
-    return [title, "", _by_criterion(frame, ["errors", "n"], "optimal", ".1%")]
+    return [title, "", _by_criterion(frame, ["errors", "n"], "optimal", ".1%")], partial(plot_simulation, frame)
 
 
-def _efficiency(settings: dict[str, Any]) -> list[Block]:
+def _efficiency(settings: dict[str, Any]) -> Outcome:
     frame = gp_simulate(TABLE_2, design=table_2_design, errors=LAWS, outliers=(0, 1), criteria=ALL, **settings)
     return [
         "Observed L2 efficiency on Table 2's design (the paper prints none)",
@@ -108,10 +115,10 @@ def _efficiency(settings: dict[str, Any]) -> list[Block]:
         *("", _by_criterion(frame, ["errors", "outliers"], "efficiency", ".3f"), ""),
         "The chosen model's median squared error per row, which also compares the estimators:",
         *("", _by_criterion(frame, ["errors", "outliers"], "loss", ".2f")),
-    ]
+    ], partial(plot_simulation, frame, "efficiency")
 
 
-def _bootstrap(settings: dict[str, Any]) -> list[Block]:
+def _bootstrap(settings: dict[str, Any]) -> Outcome:
     rng, rows = np.random.default_rng(settings["seed"]), []
     for label, law in LAWS.items():
         data = pd.DataFrame(table_2_design(rng, 40), columns=["x1", "x2", "x3", "x4", "x5"])
@@ -121,11 +128,13 @@ def _bootstrap(settings: dict[str, Any]) -> list[Block]:
             share = models["frequency"][[terms == TRUE_MODEL for terms in models["terms"]]].sum()
             rows.append({"errors": label, "n": 40, "criterion": name, "share": share})
     title = "Bootstrap: the share of resamples of one sample that choose x1 + x4 (the paper prints none)"
-    return [title, "", _by_criterion(pd.DataFrame(rows), ["errors", "n"], "share", ".1%")]
+    return [title, "", _by_criterion(pd.DataFrame(rows), ["errors", "n"], "share", ".1%")], None
 
 
 _RUNNERS = dict(zip(STUDIES, (_table_1, _table_2, _growing_n, _efficiency, _bootstrap), strict=True))
 
 
-def run_study(name: str, n_reps: int, seed: int, n_jobs: int | None) -> Summary:
-    return Summary(tuple(_RUNNERS[name]({"n_reps": n_reps, "seed": seed, "n_jobs": n_jobs})))
+def run_study(name: str, n_reps: int, seed: int, n_jobs: int | None) -> tuple[Summary, Draw]:
+    """The study's report, and a function that plots it, if it is a simulation."""
+    blocks, draw = _RUNNERS[name]({"n_reps": n_reps, "seed": seed, "n_jobs": n_jobs})
+    return Summary(tuple(blocks)), draw

@@ -69,7 +69,7 @@ SAVED = {
     "title": lambda d: "Costs, by kind; y\n\ny\nSaved: today,,\n" + text(d),
     "sep line": lambda d: "sep=;\n" + text(d, sep=";"),
     "empty rows": lambda d: text(d).replace("\n", "\n\n,,,,,\n  \n", 3) + ",,,,,\n\n",
-    "trailing separator": lambda d: text(d, lineterminator=",\n"),
+    "trailing separator": lambda d: text(d).replace("\n", ",\n"),
     "write.csv": lambda d: text(d, index=True, na_rep="NA", quoting=csv.QUOTE_NONNUMERIC),
     "write.csv2": lambda d: text(d, index=True, na_rep="NA", sep=";", decimal=","),
     "write.table": lambda d: text(d, index=True, index_label=False, na_rep="NA", sep=" "),
@@ -172,6 +172,14 @@ def test_options_reach_the_search(table, tmp_path):
     assert (tmp_path / "terms.png").read_bytes()[1:4] == b"PNG" and (tmp_path / "check.R").exists()
 
 
+def test_the_bootstrap_and_its_plot(table, tmp_path):
+    expected = gp_select("y ~ .", table).bootstrap(30, seed=4)
+    outcome = run(text(table), "--bootstrap", "30", "--seed", "4", "--plot", "inclusion", tmp_path / "in.svg")
+    assert str(expected.summary()) in outcome.stdout and "<svg" in (tmp_path / "in.svg").read_text()
+    answer = json.loads(run(text(table), "--bootstrap", "30", "--seed", "4", "--json").stdout)
+    assert answer["inclusion"] == expected.inclusion.to_dict()
+
+
 def test_warnings_go_to_stderr(table):
     outcome = run(text(table.assign(y=table["größe"])), "--json")
     assert outcome.stderr.startswith("Warning: The fit is exact") and json.loads(outcome.stdout)["selected"] == [
@@ -185,8 +193,11 @@ def test_help_loads_nothing_heavy():
     assert __version__ in CliRunner().invoke(main, ["--version"]).stdout
 
 
-def test_the_paper():
-    outcome = CliRunner().invoke(main, ["paper", "--n-reps", "20", "--n-jobs", "1"], catch_exceptions=False)
+def test_the_paper(tmp_path):
+    outcome = CliRunner().invoke(
+        main, ["paper", "--n-reps", "20", "--n-jobs", "1", "--plots", tmp_path], catch_exceptions=False
+    )
+    assert len(list(tmp_path.glob("*.pdf"))) == 4
     for part in ("Table 1", "Table 2", "794", "supersets", "Growing n", "L2 efficiency", "Bootstrap"):
         assert part in outcome.stdout
     assert max(map(len, outcome.stdout.splitlines())) <= 80

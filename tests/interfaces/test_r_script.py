@@ -13,7 +13,7 @@ def test_the_script_and_its_data(mixed, tmp_path):
     script = gp_select("y ~ . + exp(b) + b.clip(0)", data).to_r(tmp_path / "check.R")
     text = script.read_text()
     assert text.isascii() and "exp(b)" in text and '\nquit("' not in text and r'"=cmd|\"\U{e9}"' in text
-    written = pd.read_csv(tmp_path / "check_data.csv", skiprows=1, float_precision="round_trip")
+    written = pd.read_csv(tmp_path / "check_data.csv", skiprows=1, converters={"y": float})
     assert all(dtype.kind in "if" for dtype in written.dtypes) and written["y"].equals(data["y"])
 
 
