@@ -59,15 +59,17 @@ def test_weights_with_an_offset():
     )
 
 
-@pytest.mark.parametrize(
-    ("name", "formula"),
-    [("MASS::UScrime", "y ~ ."), ("MASS::Boston", "medv ~ ."), ("datasets::mtcars", "mpg ~ .")],
-)
-def test_least_squares_criteria_against_leaps(name, formula):
-    data = bridge.load(name)
+@pytest.mark.parametrize("source", ["MASS::UScrime", "MASS::Boston", "datasets::mtcars", 1, 2, 3])
+def test_least_squares_criteria_against_leaps(source):
+    """A number seeds a problem hard enough to bring every bound into play."""
+    if isinstance(source, str):
+        data = bridge.load(source)
+        formula = next(f"{name} ~ ." for name in ("y", "medv", "mpg") if name in data)
+    else:
+        data, formula = samples.linear(source, 55, 36, 0.9, [0.7, 0, -0.7] * 12).iloc[3:], "y ~ ."
     leaps = bridge.call(
         """function(formula, data) {
-          found <- summary(leaps::regsubsets(as.formula(formula), data, nbest = 10, nvmax = 20))
+          found <- summary(leaps::regsubsets(as.formula(formula), data, nbest = 10, nvmax = 40, really.big = TRUE))
           list(terms = apply(found$which[, -1], 1, function(row) paste(names(row)[row], collapse = " + ")),
                cp = found$cp, bic = found$bic,
                aic = nrow(data) * log(found$rss / nrow(data)) + 2 * rowSums(found$which))

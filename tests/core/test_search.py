@@ -1,4 +1,6 @@
 import _thread
+import itertools
+import signal
 import threading
 
 import numpy as np
@@ -8,6 +10,7 @@ import pytest
 from gpformula import GpError, GpWarning, gp_select
 from gpformula.core import search
 from gpformula.core.counting import count_closed_sets
+from gpformula.core.relaxation import best_diagonal, scaled_diagonal
 from tests import oracle, samples
 
 
@@ -138,11 +141,13 @@ def test_the_gap_of_a_search_cut_short_is_true(criterion, ticks, monkeypatch):
     assert "not proven" in str(result.summary())
 
 
-def test_ctrl_c_stops_a_long_search():
+def test_ctrl_c_stops_a_long_search(request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     data = samples.linear(8, 330, 150, 0.9, [0.2] * 150)
     threading.Timer(0.5, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
-        gp_select("y ~ .", data, penalty="p1", time_limit=None)
+        gp_select("y ~ .", data, penalty="p1", time_limit=30)
 
 
 def test_progress_is_shown_on_request_only(capsys):
@@ -185,3 +190,25 @@ def test_sifting_drops_no_winner(criterion, monkeypatch):
         table = gp_select(samples.formula_of(terms, intercept), data, n_best=1 + seed % 3, **options).table
         oracle.assert_table(table, oracle.brute_force(data, terms, intercept=intercept, **options)[: 1 + seed % 3])
     assert gp_select("y ~ .", samples.linear(0, 300, 16), criterion=criterion).search.n_fitted < 1000
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_tuned_diagonal_is_valid_and_tighter(seed):
+    rng = np.random.default_rng(seed)
+    widths = rng.integers(1, 2 + 2 * (seed % 2), 10)
+    x = samples.linear(seed, 60, widths.sum(), 0.8).to_numpy()[:, :-1]
+    gram, beta, prices = x.T @ x, rng.normal(0, 0.3, widths.sum()), 4.0 + widths
+    owners, z = np.repeat(np.arange(10), widths), gram @ beta
+
+    def objective(model):
+        held = np.array(model)[owners]
+        return z @ beta - z[held] @ np.linalg.solve(gram[np.ix_(held, held)], z[held]) + prices @ model
+
+    def dual(d, b):
+        rest = gram - np.diag(d[owners])
+        return z @ beta - b @ rest @ b - (np.bincount(owners, (z - rest @ b) ** 2) / d - prices).clip(0).sum()
+
+    start = scaled_diagonal(np.linalg.inv(gram), widths)
+    d, b = best_diagonal(gram, beta, start, widths, prices)
+    assert np.linalg.eigvalsh(gram - np.diag(d[owners]))[0] > 0
+    assert dual(start, 0 * b) < dual(d, b) <= min(map(objective, itertools.product([False, True], repeat=10)))
