@@ -40,15 +40,7 @@ def markdown(table, layout):
 def main():
     cells = [
         gp_simulate(
-            beta,
-            n=n,
-            design=design,
-            errors=law,
-            outliers=count,
-            criteria=CRITERIA,
-            n_reps=N_REPS,
-            seed=1,
-            n_jobs=-1,
+            beta, n=n, design=design, errors=law, outliers=count, criteria=CRITERIA, n_reps=N_REPS, seed=1, n_jobs=-1
         ).assign(design=name, errors=kind)
         for name, (beta, n, design) in DESIGNS.items()
         for kind, (law, count) in ERRORS.items()

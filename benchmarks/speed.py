@@ -74,10 +74,7 @@ def calls():
     )
     for n, m, target in ((2000, 100, 6), (100_000, 20, 10)):
         problem = problems.standard(RNG, n, m)
-        ours, peer = (
-            seconds(lambda p=problem: whole_call(*p), 9),
-            seconds(lambda p=problem: smf.rlm(*p).fit(), 3),
-        )
+        ours, peer = (seconds(lambda p=problem: whole_call(*p), 9), seconds(lambda p=problem: smf.rlm(*p).fit(), 3))
         compare(f"{n:,} x {m} against one smf.rlm fit", ours, peer, target)
 
 
@@ -101,25 +98,9 @@ def r():
     bridge.r("options(na.action = na.fail); suppressMessages({library(MASS); library(robust); loadNamespace('MuMIn')})")
     for n, m, estimator, name, code, repeats, target in (
         (200, 10, "huber", "dredge on rlm", "MuMIn::dredge(rlm(y ~ ., frame))", 1, 100),
-        (
-            1000,
-            40,
-            "huber",
-            "regsubsets",
-            "leaps::regsubsets(y ~ ., frame, nvmax = 40, really.big = TRUE)",
-            1,
-            50,
-        ),
+        (1000, 40, "huber", "regsubsets", "leaps::regsubsets(y ~ ., frame, nvmax = 40, really.big = TRUE)", 1, 50),
         (100_000, 20, "huber", "one MASS::rlm fit", "rlm(y ~ ., frame)", 3, 2),
-        (
-            500,
-            20,
-            "mm",
-            "step.lmRob",
-            "capture.output(step.lmRob(lmRob(y ~ ., frame), trace = FALSE))",
-            1,
-            100,
-        ),
+        (500, 20, "mm", "step.lmRob", "capture.output(step.lmRob(lmRob(y ~ ., frame), trace = FALSE))", 1, 100),
         (10_000, 20, "mm", "one lmrob fit", "robustbase::lmrob(y ~ ., frame)", 3, 2),
     ):
         problem = problems.standard(RNG, n, m)
@@ -140,26 +121,12 @@ def studies():
             200 * seconds(lambda: sm.RLM(y, sm.add_constant(x)).fit(), 101),
             1,
         )
-        table = {
-            "design": paper.table_2_design,
-            "errors": paper.LAWS,
-            "efficiency": False,
-            "seed": SEED,
-            "n_jobs": 1,
-        }
-        parts = [
-            (0, paper.EQUATION_5 | paper.CLASSICAL),
-            ((1, 2, 3), paper.EQUATION_5),
-        ]  # as the paper prints it
+        table = {"design": paper.table_2_design, "errors": paper.LAWS, "efficiency": False, "seed": SEED, "n_jobs": 1}
+        parts = [(0, paper.EQUATION_5 | paper.CLASSICAL), ((1, 2, 3), paper.EQUATION_5)]  # as the paper prints it
         ours = seconds(lambda: [gp_simulate(paper.TABLE_2, outliers=o, criteria=c, **table) for o, c in parts], 1)
         runs = [
             simulation.draw_sample(
-                RNG,
-                np.array(paper.TABLE_2, float),
-                40,
-                paper.table_2_design,
-                simulation.ERROR_LAWS[law],
-                count,
+                RNG, np.array(paper.TABLE_2, float), 40, paper.table_2_design, simulation.ERROR_LAWS[law], count
             )
             for law in paper.LAWS.values()
             for count in [0, 1, 2, 3] * 3
@@ -181,10 +148,7 @@ def hard():
         start = time.perf_counter()
         search = gp_select(*problem, n_best=1).search
         limit(
-            f"{name}, {'proven' if search.optimal else f'gap {search.gap:.1f}'}",
-            time.perf_counter() - start,
-            most,
-            "s",
+            f"{name}, {'proven' if search.optimal else f'gap {search.gap:.1f}'}", time.perf_counter() - start, most, "s"
         )
 
 

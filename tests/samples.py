@@ -5,15 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
-PENALTIES = [
-    "p1",
-    "p2",
-    "p3",
-    0.5,
-    6.0,
-    lambda n, p, k: 2 * p * n / (n - p - 1),
-    lambda n, p, k: 5 * math.sqrt(p),
-]
+PENALTIES = ["p1", "p2", "p3", 0.5, 6.0, lambda n, p, k: 2 * p * n / (n - p - 1), lambda n, p, k: 5 * math.sqrt(p)]
 PENALTIES.append(lambda n, p, k: 2.0 * p + 6 * (p % 3))
 
 

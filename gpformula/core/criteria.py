@@ -36,12 +36,7 @@ class Criterion:
     offset = 0.0
 
     def __init__(
-        self,
-        fitter: Fitter,
-        unit: float,
-        penalty: Floats,
-        term_price: float = 0.0,
-        target: Floats | None = None,
+        self, fitter: Fitter, unit: float, penalty: Floats, term_price: float = 0.0, target: Floats | None = None
     ) -> None:
         """Distances are in `unit`s, from `target` or else from the full fit."""
         self.fitter, self.unit, self.penalty, self.term_price = fitter, unit, penalty, term_price
@@ -69,8 +64,7 @@ class Criterion:
         """The scores that the models would have if their fits were projections of the target."""
         is_shared = self._target is None and models is self.layout.all_models
         return self.score(
-            models,
-            self.fitter.all_projections if is_shared else self.fitter.projections(models, self._target),
+            models, self.fitter.all_projections if is_shared else self.fitter.projections(models, self._target)
         )
 
     def _lack_of_fit(self, coordinates: Floats) -> Floats:

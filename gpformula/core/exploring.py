@@ -28,11 +28,7 @@ def landscape(criterion: Criterion, best: Bools) -> tuple[Bools, Floats, bool]:
         local = LocalSearch(bound, layout.room, criterion.term_price, math.inf)
         walk = local.walk(best[layout.n_forced :], criterion.prices(math.inf).floor[bound.n_forced_columns :], STEPS)
         models = layout.completed(np.pad(walk, ((0, 0), (layout.n_forced, 0))))
-    return (
-        models,
-        criterion.score(models, criterion.fitter.fit(models).coordinates) + criterion.offset,
-        is_complete,
-    )
+    return (models, criterion.score(models, criterion.fitter.fit(models).coordinates) + criterion.offset, is_complete)
 
 
 def penalty_path(criterion: Criterion, multiples: Floats) -> tuple[Bools, Bools]:
@@ -42,10 +38,7 @@ def penalty_path(criterion: Criterion, multiples: Floats) -> tuple[Bools, Bools]
 
     def solve(at: int) -> None:
         scaled = copy.copy(criterion)
-        scaled.penalty, scaled.term_price = (
-            criterion.penalty * multiples[at],
-            criterion.term_price * multiples[at],
-        )
+        scaled.penalty, scaled.term_price = (criterion.penalty * multiples[at], criterion.term_price * multiples[at])
         ranking = search(scaled, 1, monotonic() + SECONDS_PER_PENALTY)
         models[at], proven[at] = ranking.models[0], ranking.optimal
 

@@ -23,12 +23,7 @@ int64: Callable[[int], int] = np.int64  # type: ignore[assignment]
 _IN_HELPER = "gpformula.core.search_kernels"
 
 # Sums may be reordered, which lets them vectorise; infinities and NaN keep their meaning.
-_FLAGS = {
-    "nogil": True,
-    "error_model": "numpy",
-    "fastmath": {"reassoc", "contract", "nsz"},
-    "no_cfunc_wrapper": True,
-}
+_FLAGS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}, "no_cfunc_wrapper": True}
 
 
 class _FirstCompile(event.Listener):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from gpformula.options import MAX_CELLS, MAX_COLUMNS, check_size
 
 
 class Design:
-    """`terms` are in the formula's order; `values`, `y`, `offset` and `weights` cover the rows in `index`."""
+    """`terms` are in the formula's order; `values`, `y`, `offset` and `root_weights` cover the rows in `index`."""
 
     def __init__(
         self,
@@ -108,18 +108,22 @@ class Design:
             raise GpError(f"{role} has {values.shape[1]} columns. Select for one at a time.")
         return values
 
+    def _blame(self, key: str, rows: Bools) -> Iterator[tuple[str, Bools]]:
+        """Share a variable's missing rows among its columns; the rest are the variable's own doing."""
+        unexplained = rows
+        for name in self.variables[key].expression.columns:
+            if (blamed := rows & self.columns[name].isna().to_numpy()).any():
+                unexplained = unexplained & ~blamed
+                yield quote(name), blamed
+        if unexplained.any():
+            yield self.labels[key], unexplained
+
     def _keep_rows(self, values: dict[str, Values], missing: str) -> None:
         gaps: dict[str, Bools] = {}
         for key, found in values.items():
             if (rows := is_missing(found)).any():
-                blamed = {
-                    quote(name): rows & self.columns[name].isna().to_numpy()
-                    for name in self.variables[key].expression.columns
-                }
-                blamed[self.labels[key]] = blamed.get(self.labels[key], False) | (
-                    rows & ~np.any(list(blamed.values()), axis=0)
-                )
-                gaps |= {name: gaps.get(name, False) | rows for name, rows in blamed.items() if rows.any()}
+                for name, blamed in self._blame(key, rows):
+                    gaps[name] = gaps.get(name, False) | blamed
         if self.all_weights is not None and (rows := np.isnan(self.all_weights)).any():
             gaps[self.weights_name or "weights"] = rows
         dropped = np.zeros(len(self.all_rows), bool)

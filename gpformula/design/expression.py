@@ -68,11 +68,7 @@ class Scope:
     def find_object(self, name: str, called: bool) -> Any:
         """As in R, a call skips whatever is not a function. `math`'s functions cannot take a column."""
         value = self._caller.get(name, _MISSING)
-        is_outranked = name in FUNCTIONS and getattr(value, "__module__", "") in (
-            "math",
-            "patsy.state",
-            "statistics",
-        )
+        is_outranked = name in FUNCTIONS and getattr(value, "__module__", "") in ("math", "patsy.state", "statistics")
         if value is not _MISSING and (callable(value) or not called) and not is_outranked:
             self.captured[name] = value.copy() if isinstance(value, (np.ndarray, list, dict, pd.DataFrame)) else value
             return self.captured[name]

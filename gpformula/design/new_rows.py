@@ -71,6 +71,11 @@ def _like(fitted: pd.Series, column: pd.Series, name: str) -> pd.Series:
 
 def _evaluate(design: Design, key: str, columns: Mapping[str, pd.Series], index: pd.Index) -> Values:
     variable = design.variables[key]
+    if not variable.expression.columns:  # such as cars$weight, which would give the fitted rows' values again
+        raise GpError(
+            f"{variable.label} uses none of the data's columns, so it has no values for new rows. "
+            "Refit with it as a column."
+        )
     values = variable.evaluate(columns, index)
     fitted, matrix = variable.custom_contrast or (design.values[key], None)
     if not isinstance(fitted, Factor):

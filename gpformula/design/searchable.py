@@ -24,9 +24,7 @@ def build_problem(design: Design, coding: Coding, layout: Layout) -> Problem:
     if design.n <= len(columns):  # redundant columns do not count
         rank = len(orthonormalise(columns.copy(), None, design.intercept).vectors)
         check_size(
-            design.n,
-            len(columns) if rank >= design.n else rank,
-            "".join(f" {note}" for note in design.row_notes),
+            design.n, len(columns) if rank >= design.n else rank, "".join(f" {note}" for note in design.row_notes)
         )
     return Problem.build(columns, design.y - design.offset, design.root_weights, layout)
 

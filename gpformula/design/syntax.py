@@ -23,14 +23,7 @@ _TOKEN = re.compile(
     |(?P<symbol>%(?:in|/|\*)?%|\*\*|//|::|[<>=!]=|&&|\|\||[-+*/:^~<>=!&|%@$.,()\[\]{{}}])""",
     re.VERBOSE | re.DOTALL,
 )
-CONSTANTS = {
-    "TRUE": "True",
-    "FALSE": "False",
-    "NULL": "None",
-    "True": "True",
-    "False": "False",
-    "None": "None",
-}
+CONSTANTS = {"TRUE": "True", "FALSE": "False", "NULL": "None", "True": "True", "False": "False", "None": "None"}
 _RESERVED = {*CONSTANTS, "and", "or", "not", "if", "else", "for", "in", "lambda", "Intercept"}
 _ESCAPES = {"\\": "\\", "`": "`", "n": "\n", "r": "\r", "t": "\t"}
 
@@ -131,10 +124,7 @@ class Syntax:
             if token.kind == "quoted":
                 name = re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[0]), token.value[1:-1])
                 token = token._replace(value=name)
-            elif token[:2] == ("symbol", ")") and [t[:2] for t in tokens[-3:-1]] == [
-                ("name", "Q"),
-                ("symbol", "("),
-            ]:
+            elif token[:2] == ("symbol", ")") and [t[:2] for t in tokens[-3:-1]] == [("name", "Q"), ("symbol", "(")]:
                 if tokens[-1].kind == "string":
                     token = Token("quoted", self.string(tokens[-1]), tokens[-3].start, at)
                     del tokens[-3:]

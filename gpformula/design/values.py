@@ -84,8 +84,7 @@ def to_values(result: Any, index: pd.Index, label: str, memory: Memory, is_tidy:
         return as_number(memory, result).to_numpy()
     if result.dtype.kind == "b":
         return Factor(
-            result.to_numpy(np.intp, na_value=-1) if result.hasnans else result.to_numpy(np.intp),
-            (False, True),
+            result.to_numpy(np.intp, na_value=-1) if result.hasnans else result.to_numpy(np.intp), (False, True)
         )
     if isinstance(result.dtype, pd.CategoricalDtype):
         return Factor(result.cat.codes.to_numpy(np.intp), tuple(map(_plain, result.cat.categories.tolist())), contrast)
@@ -109,10 +108,7 @@ def check_text(factor: Factor, label: str, under_dot: bool, must_be_numeric: boo
     if factor.is_text and n:
         step = 1 + len(counts) // 2000
         levels, weights = factor.levels[::step], counts[::step]
-        for pattern, kind, convert in (
-            (_DATE, "dates", "pd.to_datetime"),
-            (_NUMBER, "numbers", "pd.to_numeric"),
-        ):
+        for pattern, kind, convert in ((_DATE, "dates", "pd.to_datetime"), (_NUMBER, "numbers", "pd.to_numeric")):
             fits = np.array([bool(pattern.fullmatch(level)) for level in levels])
             if weights[fits].sum() > 0.5 * weights.sum() and fits.sum() >= 0.5 * len(fits):
                 others = [repr(level) for level, fit in zip(levels, fits, strict=True) if not fit]

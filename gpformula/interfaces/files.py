@@ -147,10 +147,7 @@ def _split(body: bytes, sep: str, width: int, lines_above: int) -> list[Any]:
             pa.BufferReader(body),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
             pyarrow.csv.ParseOptions(
-                delimiter=sep,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=on_odd_row,
+                delimiter=sep, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_odd_row
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )

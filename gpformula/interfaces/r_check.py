@@ -48,13 +48,7 @@ class RCheck:
             [name, f"{ours:.10g}", f"{theirs:.10g}", f"{gap:.0e}"] for name, ours, theirs, gap in self.table.to_numpy()
         ]
         return Summary(
-            (
-                self.r_version,
-                "",
-                Table(["", "gpformula", "R", "difference"], rows, "lrrr", 0),
-                "",
-                self.verdict,
-            )
+            (self.r_version, "", Table(["", "gpformula", "R", "difference"], rows, "lrrr", 0), "", self.verdict)
         )
 
     def __repr__(self) -> str:
@@ -106,12 +100,7 @@ def check_in_r(selection: Selection) -> RCheck:
     our_fitted = solution.params @ matrix
     worst = int(np.abs(our_fitted - fitted).argmax())
     rows += [
-        (
-            "fitted value that differs most",
-            our_fitted[worst],
-            fitted[worst],
-            max(abs(our_fitted[worst]), best.scale),
-        )
+        ("fitted value that differs most", our_fitted[worst], fitted[worst], max(abs(our_fitted[worst]), best.scale))
     ]
 
     table = pd.DataFrame(

@@ -155,8 +155,7 @@ def write_script(selection: Selection, path: str | PathLike[str]) -> Path:
         DATA_FILE=r_string(data.name),
         COLUMNS="\n".join([*notes, *export.lines]),
         FITTER=Template((templates / f"{fitter}.R").read_text()).safe_substitute(
-            PSI=estimator,
-            TUNING=", ".join(f"{name} = {value!r}" for name, value in zip(names, tuning, strict=False)),
+            PSI=estimator, TUNING=", ".join(f"{name} = {value!r}" for name, value in zip(names, tuning, strict=False))
         ),
         FULL=design.formula_of(record.candidates, export.labels),
         MODELS=",\n  ".join(formulas),

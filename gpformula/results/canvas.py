@@ -40,9 +40,7 @@ def plain(text: object, longest: int = LONGEST_LABEL) -> str:
 def label_rows(ax: Any, names: Sequence[str], bold: Sequence[str] = ()) -> None:
     """One row for each name, from the top."""
     ax.set_yticks(
-        range(len(names)),
-        [plain(name.replace("`", "")) for name in names],
-        fontsize=9 if len(names) < 20 else 8,
+        range(len(names)), [plain(name.replace("`", "")) for name in names], fontsize=9 if len(names) < 20 else 8
     )
     for name, label in zip(names, ax.get_yticklabels(), strict=True):
         label.set_fontweight("bold" if name in bold else "normal")

@@ -195,13 +195,7 @@ class Fit(Immutable):
         endog = self._by_row((design.y - design.offset) * root_weights).rename(design.labels[design.response])
         unscaled = solution.root_covariance @ solution.root_covariance.T
         return results_in_user_units(
-            endog,
-            exog,
-            self._context.estimator,
-            solution.params.copy(),
-            unscaled,
-            solution.scale,
-            solution.tau,
+            endog, exog, self._context.estimator, solution.params.copy(), unscaled, solution.scale, solution.tau
         )
 
     def predict(self, new: Any = None, interval: str | None = None, alpha: float = 0.05, weights: Any = None) -> Any:
@@ -247,12 +241,7 @@ class Fit(Immutable):
 
     def tidy(self, conf_int: bool = False, alpha: float = 0.05) -> pd.DataFrame:
         """One row a coefficient."""
-        columns = {
-            "estimate": self.params,
-            "std.error": self.bse,
-            "statistic": self.tvalues,
-            "p.value": self.pvalues,
-        }
+        columns = {"estimate": self.params, "std.error": self.bse, "statistic": self.tvalues, "p.value": self.pvalues}
         if conf_int:
             limits = self.conf_int(alpha)
             columns |= {"conf.low": limits[0], "conf.high": limits[1]}

@@ -56,14 +56,7 @@ def _criterion_plot(selection: Selection, ax: Any) -> Any:
     margin = 0.06 * (ceiling - least or 1.0)
     ax = canvas.axes(ax)
     shown, off = scores <= ceiling, lowest > ceiling
-    ax.plot(
-        sizes[shown],
-        scores[shown],
-        "o",
-        color=PALE,
-        ms=3.5,
-        label="all models" if is_complete else "runners-up",
-    )
+    ax.plot(sizes[shown], scores[shown], "o", color=PALE, ms=3.5, label="all models" if is_complete else "runners-up")
     ax.plot(
         steps,
         lowest.clip(max=ceiling + 1e3 * margin),
@@ -74,20 +67,9 @@ def _criterion_plot(selection: Selection, ax: Any) -> Any:
         label="best of its size" if is_complete else "stepwise from the best",
     )
     if off.any():
-        ax.plot(
-            steps[off],
-            np.full(off.sum(), ceiling + 0.6 * margin),
-            "^",
-            color=BLUE,
-            ms=5,
-            label="off the scale",
-        )
+        ax.plot(steps[off], np.full(off.sum(), ceiling + 0.6 * margin), "^", color=BLUE, ms=5, label="off the scale")
     ax.plot(chosen, least, "o", color=RED, ms=8, label="selected")
-    ax.set(
-        xlabel="Columns in the model, $p$",
-        ylabel=_score_name(selection),
-        ylim=(least - margin, ceiling + margin),
-    )
+    ax.set(xlabel="Columns in the model, $p$", ylabel=_score_name(selection), ylim=(least - margin, ceiling + margin))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     canvas.legend_above(ax)
     return ax
@@ -116,10 +98,7 @@ def _terms_plot(selection: Selection, ax: Any) -> Any:
     scores = [fixed(score + record.offset, 1) for score in record.scores[: len(holds)]]
     is_crowded = len(scores) * max(map(len, scores)) > 40
     ax.set_xticks(
-        range(len(scores)),
-        [score.replace("-", "−") for score in scores],
-        rotation=90 * is_crowded,
-        fontsize=9,
+        range(len(scores)), [score.replace("-", "−") for score in scores], rotation=90 * is_crowded, fontsize=9
     )
     ax.set(xlabel=f"{_score_name(selection)} of the best models", xlim=(-0.6, len(scores) - 0.4))
     return ax
@@ -139,14 +118,7 @@ def _penalty_plot(selection: Selection, ax: Any) -> Any:
         ax.broken_barh(runs(held), (row - 0.3, 0.6), color=BLUE, lw=0)
     for at, (low, width) in enumerate(runs(~proven)):
         ax.axvspan(
-            low,
-            low + width,
-            color="white",
-            alpha=0.5,
-            hatch="//",
-            ec=GREY,
-            lw=0,
-            label=None if at else "not proven",
+            low, low + width, color="white", alpha=0.5, hatch="//", ec=GREY, lw=0, label=None if at else "not proven"
         )
     ax.axvline(1, color=RED, lw=1.2, label="penalty used")
     ax.set_xscale("log")
@@ -213,11 +185,7 @@ def _leverage_plot(selection: Selection, ax: Any) -> Any:
 
 
 _PLOTS = dict(
-    zip(
-        PLOT_KINDS,
-        (_criterion_plot, _terms_plot, _residuals_plot, _leverage_plot, _penalty_plot),
-        strict=True,
-    )
+    zip(PLOT_KINDS, (_criterion_plot, _terms_plot, _residuals_plot, _leverage_plot, _penalty_plot), strict=True)
 )
 
 

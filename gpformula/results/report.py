@@ -116,13 +116,7 @@ class Summary:
                 header, *rows = (
                     " & ".join(_latex(cell.strip()) for cell in row) + r" \\" for row in (block.header, *block.rows)
                 )
-                parts += [
-                    rf"\noindent\begin{{tabular}}{{{''.join(columns)}}}",
-                    r"\hline",
-                    header,
-                    r"\hline",
-                    *rows,
-                ]
+                parts += [rf"\noindent\begin{{tabular}}{{{''.join(columns)}}}", r"\hline", header, r"\hline", *rows]
                 parts += [r"\hline", r"\end{tabular}\par"]
             elif block != "---":
                 parts.append(rf"\noindent {_latex(block)}\par" if block else r"\medskip")

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpformula.core.leverage import misleading_rows
 from gpformula.core.search import select
-from gpformula.errors import GpError, listing, rows_phrase
+from gpformula.errors import GpError, counted, listing, rows_phrase
 from gpformula.options import Options
 from gpformula.results.context import Context
 from gpformula.results.report import Block, Summary, Table, fixed, numbers
@@ -61,13 +61,19 @@ def spelled(terms: tuple[str, ...], intercept: bool) -> str:
 
 def _method(context: Context) -> str:
     name, tuning = context.options.method
-    constants = ", ".join(
-        f"{letter} = {value:.7g}" for letter, value in zip("abc"[-len(tuning) :], tuning, strict=False)
-    )
-    title = {"ols": "Least squares", "mm": f"MM-estimation ({constants})"}.get(
-        name, f"{name.title()} M-estimation ({constants})"
-    )
-    return f"{title}, {context.design.n:,} {'' if context.design.root_weights is None else 'weighted '}observations"
+    letters = "abc"[3 - len(tuning) :]
+    constants = ", ".join(f"{letter} = {value:.7g}" for letter, value in zip(letters, tuning, strict=True))
+    title = {"ols": "Least squares", "mm": "MM-estimation"}.get(name, f"{name.title()} M-estimation")
+    rows = "observations" if context.design.root_weights is None else "weighted observations"
+    return f"{title}{f' ({constants})' if constants else ''}, {context.design.n:,} {rows}"
+
+
+def _how_many(n_models: int | None, n_terms: int) -> str:
+    if n_models is None:
+        return f"up to 2^{n_terms} models"
+    if n_models < 1e9:
+        return counted(n_models, "model")
+    return f"{'' if n_models.bit_count() == 1 else 'about '}2^{math.log2(n_models):.0f} models"
 
 
 def _p_value(p: float) -> str:
@@ -97,10 +103,7 @@ def _fit_blocks(fit: Fit) -> list[Block]:
     if not rows:
         blocks.append("No coefficients")
     else:
-        blocks += [
-            "Coefficients:",
-            Table(["", "Estimate", "Std. Error", "t value", "Pr(>|t|)", ""], rows, "lrrrrl", 0),
-        ]
+        blocks += ["Coefficients:", Table(["", "Estimate", "Std. Error", "t value", "Pr(>|t|)", ""], rows, "lrrrrl", 0)]
     if rows and fit.scale:
         blocks += ["---", "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"]
 
@@ -124,16 +127,6 @@ def summarise_selection(selection: Selection, brief: bool = False) -> Summary:
     """With `brief`, the ranking alone, which needs no fit."""
     context, record, search = selection._context, selection._record, selection.search
     design, options = context.design, context.options
-    count = search.n_models
-    many = (
-        f"up to 2^{len(record.candidates)}"
-        if count is None
-        else f"{count:,}"
-        if count < 1e9
-        else f"about 2^{math.log2(count):.0f}"
-    )
-    if count and count >= 1e9 and count.bit_count() == 1:
-        many = many.removeprefix("about ")
     rule = definition(options) if context.full_scale else "Exact fit, scored by size"
     status = "proven" if search.optimal else f"not proven (gap {search.gap:.3g})"
     limits = [f"Forced in: {listing(design.names_of(context.forced), 12)}."] if context.forced else []
@@ -152,16 +145,10 @@ def summarise_selection(selection: Selection, brief: bool = False) -> Summary:
                 model,
             ]
         )
-    header = [
-        "",
-        "p",
-        CRITERION_NAMES[options.criterion] if context.full_scale else "score",
-        " delta ",
-        "model",
-    ]
+    header = ["", "p", CRITERION_NAMES[options.criterion] if context.full_scale else "score", " delta ", "model"]
     ranking: list[Block] = [
         _method(context),
-        f"{rule}; best of {many} model{'s' * (count != 1)}, {status}",
+        f"{rule}; best of {_how_many(search.n_models, len(record.candidates))}, {status}",
         *limits,
         "",
     ]
@@ -173,14 +160,7 @@ def summarise_selection(selection: Selection, brief: bool = False) -> Summary:
     notes = [*record.notes, *record.cautions, *_second_opinions(selection)]
     return Summary(
         (
-            *(
-                "Call:",
-                f"gp_select({' '.join(record.call.split())})",
-                "",
-                *ranking,
-                "",
-                *_fit_blocks(selection.best),
-            ),
+            *("Call:", f"gp_select({' '.join(record.call.split())})", "", *ranking, "", *_fit_blocks(selection.best)),
             *notes,
             "Standard errors ignore the selection step; see bootstrap().",
         )

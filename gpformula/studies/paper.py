@@ -95,13 +95,7 @@ def _by_criterion(frame: pd.DataFrame, keys: list[str], value: str, layout: str)
 
 def _growing_n(settings: dict[str, Any]) -> Outcome:
     frame = gp_simulate(
-        TABLE_2,
-        n=(20, 40, 160, 640),
-        design=table_2_design,
-        errors=LAWS,
-        criteria=ALL,
-        efficiency=False,
-        **settings,
+        TABLE_2, n=(20, 40, 160, 640), design=table_2_design, errors=LAWS, criteria=ALL, efficiency=False, **settings
     )
     title = "Growing n: the share of optimal choices on Table 2's design (the paper prints none)"
     return [title, "", _by_criterion(frame, ["errors", "n"], "optimal", ".1%")], partial(plot_simulation, frame)

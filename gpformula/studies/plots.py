@@ -23,10 +23,7 @@ def plot_inclusion(inclusion: pd.Series, selected: tuple[str, ...], ax: Any) -> 
     shown = inclusion.sort_values(ascending=False, kind="stable").iloc[: canvas.MOST_TERMS]
     ax = canvas.axes(ax, len(shown))
     rows, is_selected = np.arange(len(shown)), shown.index.isin(selected)
-    for mask, colour, label in (
-        (is_selected, canvas.BLUE, "selected"),
-        (~is_selected, canvas.PALE, "not selected"),
-    ):
+    for mask, colour, label in ((is_selected, canvas.BLUE, "selected"), (~is_selected, canvas.PALE, "not selected")):
         if mask.any():
             ax.barh(rows[mask], shown[mask], 0.7, color=colour, label=label)
     canvas.label_rows(ax, list(shown.index), selected)

@@ -66,11 +66,7 @@ class Resampler:
         terms = problem.layout.terms(ranking.models[0])
         is_whole = problem.k == len(kept)
         return Replicate(
-            terms,
-            coefficients,
-            None if is_whole else self._undetermined(rows, used),
-            not is_whole,
-            ranking.optimal,
+            terms, coefficients, None if is_whole else self._undetermined(rows, used), not is_whole, ranking.optimal
         )
 
     def _undetermined(self, rows: Ints, used: Bools) -> Floats | None:

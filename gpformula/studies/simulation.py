@@ -88,12 +88,7 @@ class _Experiment:
                 least[key] = float(search(oracle, 1).scores[0])
             gap = ranking.coordinates - truth
             choices.append(
-                (
-                    problem.layout.terms(ranking.models[0]),
-                    float(gap @ gap),
-                    least.get(key, math.nan),
-                    ranking.optimal,
-                )
+                (problem.layout.terms(ranking.models[0]), float(gap @ gap), least.get(key, math.nan), ranking.optimal)
             )
         return choices
 

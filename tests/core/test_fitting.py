@@ -166,10 +166,7 @@ def test_an_exact_fit_gives_the_smallest_such_model(case, m, estimator, backend)
 @pytest.mark.parametrize("criterion", ["aic", "cp", "rfpe"])
 def test_an_exact_fit_under_other_criteria(data, criterion):
     with pytest.warns(GpWarning, match="exact"):
-        assert gp_select("y ~ .", data.assign(y=data.x2 - data.x5), criterion=criterion).selected == (
-            "x2",
-            "x5",
-        )
+        assert gp_select("y ~ .", data.assign(y=data.x2 - data.x5), criterion=criterion).selected == ("x2", "x5")
 
 
 def test_equation_5_depends_on_units_and_the_default_does_not(stackloss):

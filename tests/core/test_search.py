@@ -32,11 +32,7 @@ def test_other_criteria_equal_brute_force(criterion, monkeypatch):
     for seed in range(40):
         monkeypatch.setattr(search, "FEW_TERMS", seed % 2 * 7)
         data, terms, intercept, options = samples.random_problem(seed)
-        options = {
-            "criterion": criterion,
-            "force_in": options["force_in"],
-            "max_terms": options.get("max_terms"),
-        }
+        options = {"criterion": criterion, "force_in": options["force_in"], "max_terms": options.get("max_terms")}
         table = gp_select(samples.formula_of(terms, intercept), data, **options).table
         oracle.assert_table(table, oracle.brute_force(data, terms, intercept=intercept, **options)[:5])
 
@@ -182,11 +178,7 @@ def test_sifting_drops_no_winner(criterion, monkeypatch):
     monkeypatch.setattr(search, "BATCH_CELLS", 0)
     for seed in range(40):
         data, terms, intercept, options = samples.random_problem(seed)
-        options = {
-            "criterion": criterion,
-            "force_in": options["force_in"],
-            "max_terms": options.get("max_terms"),
-        }
+        options = {"criterion": criterion, "force_in": options["force_in"], "max_terms": options.get("max_terms")}
         table = gp_select(samples.formula_of(terms, intercept), data, n_best=1 + seed % 3, **options).table
         oracle.assert_table(table, oracle.brute_force(data, terms, intercept=intercept, **options)[: 1 + seed % 3])
     assert gp_select("y ~ .", samples.linear(0, 300, 16), criterion=criterion).search.n_fitted < 1000

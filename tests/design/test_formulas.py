@@ -162,10 +162,7 @@ def test_integers_neither_xor_nor_overflow(mixed):
         ("np.greater(a, 0)", lambda d: (d.a > 0).astype(float).mask(d.a.isna())),
         ("np.where(a > 0, b, 0)", lambda d: d.b.where(d.a > 0, 0).mask(d.a.isna())),
         ("np.where(np.isnan(a), 0, a)", lambda d: d.a.fillna(0)),
-        (
-            "I((a > 0) & (b > 0))",
-            lambda d: ((d.a > 0) & (d.b > 0)).astype(float).mask(d.a.isna() & (d.b > 0)),
-        ),
+        ("I((a > 0) & (b > 0))", lambda d: ((d.a > 0) & (d.b > 0)).astype(float).mask(d.a.isna() & (d.b > 0))),
         ("I(f != 'q')", lambda d: (d.f != "q").astype(float).mask(d.f.isna())),
         ("f.str.startswith('q')", lambda d: (d.f == "q").astype(float).mask(d.f.isna())),
         ("ifelse(a > 0, log(a), NA)", lambda d: np.log(d.a.where(d.a > 0))),
@@ -228,6 +225,11 @@ def test_the_callers_names_are_visible(mixed):
     assert_same_fit(full, gp_select("y ~ I(a^3) + b + d + log(abs(e)) + c", mixed).full)
 
 
+def test_a_term_from_outside_the_data_is_not_reused_for_new_rows(mixed):
+    with pytest.raises(GpError, match="no values for new rows"):
+        gp_select("y ~ mixed$a", mixed).predict(mixed.assign(a=0.0))
+
+
 def test_names_around_a_comprehension_are_visible(mixed):
     power = 2  # noqa: F841
     (result,) = [gp_select(formula, mixed) for formula in ["y ~ I(a^power)"]]
@@ -242,10 +244,7 @@ def test_five_hundred_terms():
 
 
 def test_an_offset_is_in_every_model(mixed):
-    result, plain = (
-        gp_select("y ~ a + b + d + offset(2 * c)", mixed),
-        gp_select("I(y - 2 * c) ~ a + b + d", mixed),
-    )
+    result, plain = (gp_select("y ~ a + b + d + offset(2 * c)", mixed), gp_select("I(y - 2 * c) ~ a + b + d", mixed))
     oracle.assert_same_table(result.table, plain.table)
     assert result.formula == "y ~ a + b + offset(2 * c)"
     pd.testing.assert_series_equal(result.predict(mixed), plain.predict(mixed) + 2 * mixed.c)

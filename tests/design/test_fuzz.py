@@ -85,20 +85,8 @@ def check(seed):
     for _ in range(rng.choice([0, 0, 0, 1, 4])):
         at = rng.integers(len(formula) + 1)
         formula = formula[:at] + rng.choice(PIECES) + formula[at + rng.integers(2) :]
-    options = [
-        {},
-        {},
-        {"estimator": "mm"},
-        {"estimator": "bisquare"},
-        {"criterion": "bic"},
-        {"criterion": "rfpe"},
-    ]
-    options += [
-        {"weights": rng.integers(0, 5, n)},
-        {"max_terms": 1},
-        {"backend": "statsmodels"},
-        {"scale": "paper"},
-    ]
+    options = [{}, {}, {"estimator": "mm"}, {"estimator": "bisquare"}, {"criterion": "bic"}, {"criterion": "rfpe"}]
+    options += [{"weights": rng.integers(0, 5, n)}, {"max_terms": 1}, {"backend": "statsmodels"}, {"scale": "paper"}]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", GpWarning)
         try:

@@ -88,11 +88,7 @@ def test_files_as_they_are_really_saved(table, way):
     outcome, expected = run(SAVED[way](table), "--json"), gp_select("y ~ .", table)
     assert outcome.stderr == ""
     answer = json.loads(outcome.stdout)
-    assert (tuple(answer["selected"]), answer["formula"], answer["nobs"]) == (
-        expected.selected,
-        expected.formula,
-        39,
-    )
+    assert (tuple(answer["selected"]), answer["formula"], answer["nobs"]) == (expected.selected, expected.formula, 39)
     assert answer["params"] == pytest.approx(expected.params.to_dict(), rel=1e-9)
     assert [row["score"] for row in answer["table"]] == pytest.approx(list(expected.table["score"]), rel=1e-9)
 

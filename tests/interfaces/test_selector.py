@@ -19,10 +19,7 @@ def test_check_estimator():
 )
 def test_it_chooses_as_gp_select_does(data, options):
     data.insert(0, "constant", 3.0)
-    selector, result = (
-        GpSelector(**options).fit(data.drop(columns="y"), data.y),
-        gp_select("y ~ .", data, **options),
-    )
+    selector, result = (GpSelector(**options).fit(data.drop(columns="y"), data.y), gp_select("y ~ .", data, **options))
     assert tuple(selector.get_feature_names_out()) == result.selected
     np.testing.assert_allclose([selector.intercept_, *selector.coef_[selector.support_]], result.params, rtol=1e-8)
     assert selector.criterion_value_ == pytest.approx(result.table["score"][0]) and selector.optimal_

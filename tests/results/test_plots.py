@@ -45,10 +45,7 @@ def test_the_penalty_plot_shows_each_penaltys_choice(data):
 
 
 def test_outliers_carry_their_labels(stackloss):
-    assert [text.get_text() for text in gp_select("stack.loss ~ .", stackloss).plot("residuals").texts] == [
-        "21",
-        "4",
-    ]
+    assert [text.get_text() for text in gp_select("stack.loss ~ .", stackloss).plot("residuals").texts] == ["21", "4"]
 
 
 def test_robust_distances_unmask_a_cluster():

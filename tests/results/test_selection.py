@@ -48,12 +48,7 @@ def test_statsmodels_fits_on_first_use_and_in_the_users_units(data, estimator, m
 
 def test_results_are_immutable(data):
     result = gp_select("y ~ .", data)
-    for owner, name in [
-        (result, "selected"),
-        (result, "best"),
-        (result.best, "scale"),
-        (result.search, "optimal"),
-    ]:
+    for owner, name in [(result, "selected"), (result, "best"), (result.best, "scale"), (result.search, "optimal")]:
         with pytest.raises(AttributeError):
             setattr(owner, name, None)
     params, table = result.params, result.table

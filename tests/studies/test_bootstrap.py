@@ -85,13 +85,6 @@ def test_seed_plot_and_bad_options(data):
     boot = result.bootstrap(20)
     pd.testing.assert_frame_equal(result.bootstrap(20, seed=boot.seed).replicates, boot.replicates)
     assert sorted(bar.get_width() for bar in boot.plot().patches) == sorted(boot.inclusion)
-    for options in (
-        {"n_reps": 0},
-        {"n_reps": 10**9},
-        {"size": 3},
-        {"size": 1.5},
-        {"seed": -1},
-        {"n_jobs": 0},
-    ):
+    for options in ({"n_reps": 0}, {"n_reps": 10**9}, {"size": 3}, {"size": 1.5}, {"seed": -1}, {"n_jobs": 0}):
         with pytest.raises(GpError, match=next(iter(options))):
             result.bootstrap(**options)
