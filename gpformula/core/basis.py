@@ -10,7 +10,7 @@ import numpy as np
 
 from gpformula.core.arrays import EPS, Bools, Floats, Ints, row_blocks
 from gpformula.core.layout import Layout
-from gpformula.errors import GpError, listing
+from gpformula.errors import CollinearTerms, listing
 
 COLLINEAR = 1e-7  # as R's lm(): the share of a column's length that the earlier columns leave
 REDUNDANT = 1e-11  # stricter, as a column that its own margins explain is left out without an error
@@ -148,12 +148,12 @@ def _left_by_margins(triangle: Floats, column: int, kept: Bools, layout: Layout)
     return abs(float(_r_factor(triangle[:, chosen])[-1, -1]))
 
 
-def _collinear(layout: Layout, column: int, partners: Ints) -> GpError:
+def _collinear(layout: Layout, column: int, partners: Ints) -> CollinearTerms:
     block = layout.owners[column]
     others = [layout.names[other] for other in np.unique(layout.owners[partners]) if other != block]
     others = [name for name in others if name != "Intercept"] or others
     subject = "is" if layout.widths[block] == 1 else "has a column that is"
-    return GpError(
+    return CollinearTerms(
         f"The term {layout.names[block]} {subject} exactly collinear with {listing(others, 10)}, so no "
         "criterion can tell them apart. Drop one of these terms from the formula; if they hold factors "
         "with rare levels, merging levels also helps."

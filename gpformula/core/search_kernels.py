@@ -25,7 +25,7 @@ from gpformula.core.jit import inlined, inner, int64, kernel
 FREE, IN, OUT, ENTERING, LEAVING = 0, 1, 2, 3, 4  # a block's status; the last two are not yet applied
 DONE, PAUSED, NEEDS_MEMORY, NEEDS_DIAGONAL = 0, 1, 2, 3
 OFFSET, WIDTH, SS, BOUND, TUNED_AT, SHARE = 0, 1, 2, 3, 4, 5  # the fields of a frame of the stack
-DEPTH, WORK, NODES = 0, 1, 2  # the fields of `counters`
+DEPTH, WORK = 0, 1  # the fields of `counters`
 BETA, DUAL, DIAGONAL, SPARE, GRADIENT, NODE_VECTORS = 0, 1, 2, 3, 4, 5
 MOST_SWEEPS = 30
 
@@ -167,7 +167,7 @@ def _best_gains(gains: Floats, counted: Bools, free: Ints, n_free: int, room: in
 
 @kernel(
     "f8[:], f8[:,:], i1[:,:], f8[:], i8[:], b1[:], b1[:,:], i8, f8[:], f8[:], f8, f8, f8, f8, "
-    "b1[:,:], f8[:], i8[:,:], f8[:,:], f8[:,:]"
+    "b1[:,:], i8[:,:], f8[:,:], f8[:,:]"
 )
 def branch(
     arena: Floats,
@@ -185,7 +185,6 @@ def branch(
     error: float,
     pause_at: float,
     found: Bools,
-    found_bounds: Floats,
     integers: Ints,
     reals: Floats,
     work: Floats,
@@ -226,7 +225,6 @@ def branch(
         if n_free == 0:
             for block in range(len(status)):
                 found[n_found, block] = status[block] == IN
-            found_bounds[n_found] = base
             n_found += 1
             continue
 
@@ -323,7 +321,7 @@ def branch(
             statuses[depth + 1, block] = status[block]
         _decide(statuses[depth + 1], needs, free[choice], np.bool_(True))
         _decide(status, needs, free[choice], np.bool_(False))
-        counters[DEPTH], counters[NODES] = depth + 1, counters[NODES] + 1
+        counters[DEPTH] = depth + 1
     return DONE, n_found
 
 

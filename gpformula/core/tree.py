@@ -25,7 +25,7 @@ class Tree:
         self._frames = np.empty((n_blocks + 1, 6))
         self._frames[0] = 0, f, 0, -math.inf, -math.inf, 1
         self._statuses = np.zeros((n_blocks + 1, n_blocks), np.int8)
-        self._counters = np.zeros(3)
+        self._counters = np.zeros(2)
         integers, work = bound.scratch()
         self._scratch = integers, np.empty((3, n_blocks)), work
 
@@ -52,12 +52,12 @@ class Tree:
     def advance(self, prices: Prices, most: int) -> Bools:
         """Up to `most` more models, as masks of the free blocks, whose bound is within the limit."""
         bound, counters = self.bound, self._counters
-        found, bounds = np.empty((most, len(bound.widths)), bool), np.empty(most)
+        found = np.empty((most, len(bound.widths)), bool)
         reason, count = kernels.branch(
             *(self._arena, self._frames, self._statuses, counters),
             *(bound.widths, bound.is_term, bound.needs, self.room),
             *(prices.floor, prices.slopes, self.term_price, prices.limit, bound.error),
-            *(counters[kernels.WORK] + SLICE, found, bounds, *self._scratch),
+            *(counters[kernels.WORK] + SLICE, found, *self._scratch),
         )
         if reason == kernels.NEEDS_MEMORY:
             self._arena = np.concatenate([self._arena, np.empty(len(self._arena))])

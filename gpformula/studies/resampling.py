@@ -9,7 +9,7 @@ from gpformula.core.arrays import Bools, Floats, Ints
 from gpformula.core.layout import Layout
 from gpformula.core.problem import Problem
 from gpformula.core.search import select
-from gpformula.errors import GpError
+from gpformula.errors import CollinearTerms, GpError
 from gpformula.options import Options
 
 
@@ -53,8 +53,10 @@ class Resampler:
         try:
             problem = Problem.build(self.columns.take(rows, axis=1), self.y[rows], root_weights, self.layout)
             fitter, ranking = select(problem, self.options)
-        except GpError as error:
-            return "collinear terms" if "collinear" in str(error) else "no usable fit"
+        except CollinearTerms:
+            return "collinear terms"
+        except GpError:
+            return "no usable fit"
         if fitter.full.scale == 0 and not self.is_exact:
             return "an exact fit"
         kept, chosen = problem.basis.kept, problem.columns(ranking.models[0])
