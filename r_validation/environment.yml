@@ -11,3 +11,9 @@ dependencies:
   - r-robust
   - r-robustbase
   - rpy2
+  - r-broom
+  - r-modeldata
+  - r-reticulate
+  - r-robusthd
+  - r-sandwich
+  - r-testthat

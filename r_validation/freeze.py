@@ -17,7 +17,7 @@ CASES = {
 
 
 def main():
-    versions = bridge.r('c(R.version.string, paste("MASS", packageVersion("MASS")))')
+    versions = bridge.r('c(R.version.string, sapply(c("MASS", "robustbase"), \\(p) paste(p, packageVersion(p))))')
     frozen = {"versions": list(versions), "cases": {}}
     for name, (formula, data) in CASES.items():
         weights = 1.0 + np.arange(len(data)) % 3
@@ -25,6 +25,7 @@ def main():
             "formula": formula,
             "data": data.to_dict("list") if name == "synthetic" else None,
             "fits": {psi: bridge.call("describe_rlm", formula, data, psi) for psi in ("huber", "bisquare", "hampel")},
+            "lmrob": bridge.call("thorough_lmrob", formula, data),
             "weighted": bridge.call("describe_rlm", formula, data, "huber", weights=weights),
             "ranking": bridge.call("brute_force", formula, data),
         }

@@ -14,6 +14,17 @@ describe_rlm <- function(formula, data, psi, weights = NULL) {
   )
 }
 
+describe_lmrob <- function(formula, data, ...) {
+  set.seed(1)
+  fit <- robustbase::lmrob(
+    as.formula(formula), data, k.max = 2000, max.it = 500, refine.tol = 1e-9, rel.tol = 1e-9, ...
+  )
+  list(coef = unname(coef(fit)), scale = fit$scale, weights = unname(fit$rweights))
+}
+
+# lmrob's usual 500 draws can stop at a local minimum of the S-scale.
+thorough_lmrob <- function(formula, data) describe_lmrob(formula, data, nResample = 10000, best.r.s = 50)
+
 # Every subset of the terms that holds the margins of its members.
 subsets <- function(formula, data) {
   holds <- attr(terms(formula, data = data), "factors") > 0

@@ -22,17 +22,12 @@ REAL = {
     "MASS::Cars93": "log(Price) ~ Type + Weight + Origin * log(Horsepower)",
     "datasets::iris": "Sepal.Length ~ .",
 }
-LMROB = """function(formula, data) {
-  set.seed(1)
-  fit <- robustbase::lmrob(as.formula(formula), data, k.max = 2000, max.it = 500, refine.tol = 1e-9, rel.tol = 1e-9)
-  list(coef = coef(fit), scale = fit$scale, weights = fit$rweights)
-}"""
 
 
 @pytest.mark.parametrize("name", REAL)
 def test_mm_agrees_with_lmrob_or_finds_a_smaller_scale(name):
     data = bridge.load(name)
-    expected, full = bridge.call(LMROB, REAL[name], data), gp_select(REAL[name], data, estimator="mm").full
+    expected, full = bridge.call("describe_lmrob", REAL[name], data), gp_select(REAL[name], data, estimator="mm").full
     assert full.scale <= expected["scale"][0] * (1 + 1e-4)
     if full.scale >= expected["scale"][0] * (1 - 1e-4):
         np.testing.assert_allclose(full.params, expected["coef"], rtol=1e-4)

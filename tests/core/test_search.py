@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from gpformula import GpError, GpWarning, gp_select
-from gpformula.core import search
+from gpformula.core import search, search_kernels, tree
 from gpformula.core.counting import count_closed_sets
 from gpformula.core.relaxation import best_diagonal, scaled_diagonal
 from tests import oracle, samples
@@ -78,9 +78,8 @@ def test_the_relaxation_never_prunes_a_winner(seed):
 
 
 @pytest.mark.parametrize("criterion", ["gp", "bic"])
-def test_the_tree_alone_finds_the_winner(criterion, monkeypatch):
+def test_the_tree_alone_finds_the_winner(criterion, no_first_guess):
     """Good first guesses would hide a bound that prunes too much."""
-    monkeypatch.setattr(search.LocalSearch, "first_guess", lambda self, floor: np.zeros(len(self.bound.widths), bool))
     options = {"criterion": criterion, "estimator": "ols"}
     for seed in range(20):
         rng = np.random.default_rng(seed)
@@ -90,6 +89,45 @@ def test_the_tree_alone_finds_the_winner(criterion, monkeypatch):
             data, formula = samples.mixed(rng, 150), "y ~ (a + b + f + g)^2 + c*f + d + e"
         expected = gp_select(formula, data, n_best=None, **options).table.head(1)
         oracle.assert_same_table(gp_select(formula, data, n_best=1, **options).table, expected)
+
+
+def hard_problem(seed):
+    """Fourteen correlated columns with weak effects, and the brute force's table for them."""
+    data = samples.linear(seed, 63, 14, 0.9, np.random.default_rng(seed).choice([0, -0.6, 0.6], 14)).iloc[3:]
+    options = {"estimator": "ols", "penalty": "p2", "max_terms": 4}
+    return data, options, oracle.brute_force(data, list(data.columns[:14]), **options)
+
+
+@pytest.fixture
+def no_first_guess(monkeypatch):
+    monkeypatch.setattr(search.LocalSearch, "first_guess", lambda self, floor: np.zeros(len(self.bound.widths), bool))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_semidefinite_diagonal_prunes_no_winner(seed, monkeypatch, no_first_guess):
+    calls, advance = [], tree.Tree.advance
+
+    def advance_with_tuning_overdue(self, prices, most):
+        if self.work < 1e5:
+            self._frames[:, search_kernels.TUNED_AT] = -np.inf if len(calls) < 1 else 0.0
+        return advance(self, prices, most)
+
+    monkeypatch.setattr(tree.Tree, "advance", advance_with_tuning_overdue)
+    monkeypatch.setattr(tree, "best_diagonal", lambda *problem: calls.append(1) or best_diagonal(*problem))
+    data, options, expected = hard_problem(seed)
+    oracle.assert_table(gp_select("y ~ .", data, n_best=1, **options).table, expected[:1])
+    assert calls
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_restarts_keep_the_table_exact(seed, monkeypatch, no_first_guess):
+    calls, shake = [], search.LocalSearch.shake
+    monkeypatch.setattr(search.LocalSearch, "shake", lambda *arguments: calls.append(1) or shake(*arguments))
+    monkeypatch.setattr(search, "LONG_SEARCH", 1e3)
+    monkeypatch.setattr(tree, "SLICE", 1e3)
+    data, options, expected = hard_problem(seed)
+    oracle.assert_table(gp_select("y ~ .", data, **options).table, expected[:5])
+    assert calls
 
 
 @pytest.mark.parametrize("noise", [1e-3, 1e-5, 1e-6])

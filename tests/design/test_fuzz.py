@@ -47,7 +47,7 @@ PIECES = [
 ]
 
 
-def random_column(rng, n):
+def random_column(rng, n, is_hostile):
     kinds = [
         *[lambda: rng.standard_normal(n)] * 6,
         lambda: rng.standard_cauchy(n) * 10.0 ** rng.integers(-150, 150),
@@ -58,12 +58,16 @@ def random_column(rng, n):
         lambda: pd.Categorical(rng.integers(0, 3, n), range(4), ordered=rng.random() < 0.5),
         lambda: pd.to_datetime(rng.integers(0, 10**4, n), unit="Ds"[rng.integers(2)]),
         lambda: pd.to_timedelta(rng.integers(0, 99, n), unit="h"),
-        lambda: np.where(rng.random(n) < 0.1, rng.choice([1e300, 1e15, np.inf]), rng.random(n)),
-        lambda: rng.choice(np.array([1, "x", 2.5, None, True], object), n),
         lambda: np.arange(n, dtype=float),
     ]
+    if is_hostile:
+        kinds += [
+            lambda: np.where(rng.random(n) < 0.1, rng.choice([1e300, 1e15, np.inf]), rng.random(n)),
+            lambda: rng.choice(np.array([1, "x", 2.5, None, True], object), n),
+        ]
     column = pd.Series(kinds[rng.integers(len(kinds))]())
-    column = column.mask(rng.random(n) < rng.choice([0.1, 0.1, 1])) if rng.random() < 0.15 else column
+    if rng.random() < 0.15:
+        column = column.mask(rng.random(n) < (rng.choice([0.1, 0.1, 1]) if is_hostile else 0.1))
     with np.errstate(all="ignore"):
         return column.convert_dtypes() if rng.random() < 0.2 else column
 
@@ -77,12 +81,14 @@ def random_term(rng, depth=0):
     return f"({random_term(rng, depth + 1)} {rng.choice(list('+++*:/-'))} {random_term(rng, depth + 1)})"
 
 
-def check(seed):
+def check(seed, is_hostile):
     rng = np.random.default_rng(seed)
-    n = rng.choice([1, 3, 6, 12, 30, 30, 60, 60])
-    data = pd.DataFrame({name: random_column(rng, n) for name in [*NAMES, "y"]})
+    n = rng.choice([1, 3, 6, 12, 30, 30, 60, 60]) if is_hostile else 200
+    data = pd.DataFrame({name: random_column(rng, n, is_hostile) for name in [*NAMES, "y"]})
+    if not is_hostile:
+        data["y"] = rng.standard_t(3, n)
     formula = f"y ~ {random_term(rng)} + {random_term(rng)}{rng.choice(['', '', ' - 1'])}"
-    for _ in range(rng.choice([0, 0, 0, 1, 4])):
+    for _ in range(rng.choice([0, 0, 0, 1, 4]) if is_hostile else 0):
         at = rng.integers(len(formula) + 1)
         formula = formula[:at] + rng.choice(PIECES) + formula[at + rng.integers(2) :]
     options = [{}, {}, {"estimator": "mm"}, {"estimator": "bisquare"}, {"criterion": "bic"}, {"criterion": "rfpe"}]
@@ -103,4 +109,10 @@ def check(seed):
 
 @pytest.mark.parametrize("first", range(0, 1500, 250))
 def test_a_result_or_a_gp_error(first):
-    assert sum(check(seed) for seed in range(first, first + 250)) > 25
+    assert sum(check(seed, is_hostile=True) for seed in range(first, first + 250)) > 25
+
+
+@pytest.mark.parametrize("first", [0, 150])
+def test_most_ordinary_frames_give_a_result(first):
+    """The rest ask for the impossible, such as the log of a negative number."""
+    assert sum(check(seed, is_hostile=False) for seed in range(first, first + 150)) > 75

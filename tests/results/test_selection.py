@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from statsmodels.robust import norms
 from statsmodels.robust.robust_linear_model import RLM
+from statsmodels.tools import add_constant
 
 from gpformula import GpError, GpWarning, gp_select
 from tests import oracle, samples
@@ -44,6 +46,20 @@ def test_statsmodels_fits_on_first_use_and_in_the_users_units(data, estimator, m
         pd.testing.assert_series_equal(getattr(rlm, name), getattr(best, name), rtol=1e-9)
     np.testing.assert_allclose(rlm.weights, best.robust_weights, atol=1e-9)
     assert rlm.scale == best.scale and "x1" in str(rlm.summary())
+
+
+@pytest.mark.parametrize("estimator", ["huber", "bisquare", "hampel", "mm"])
+def test_rlm_equals_an_independent_rlm_fit(data, estimator):
+    ours = gp_select("y ~ .", data, estimator=estimator).full.rlm
+    norm = {"huber": norms.HuberT(), "bisquare": norms.TukeyBiweight(), "hampel": norms.Hampel()}
+    model = RLM(data.y, add_constant(data.drop(columns="y")), norm.get(estimator, norms.TukeyBiweight(4.685061)))
+    settings = {"conv": "coefs", "tol": 1e-13, "maxiter": 1000}
+    if estimator == "mm":  # statsmodels has only the M-step, so it is given the scale.
+        theirs = model.fit(start_scale=ours.scale, update_scale=False, **settings)
+    else:
+        theirs = model.fit(scale_est=lambda _, resid: np.median(np.abs(resid)) / 0.6745, **settings)
+    for name in ("params", "scale", "resid", "weights"):
+        np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-8, atol=1e-9)
 
 
 def test_results_are_immutable(data):
