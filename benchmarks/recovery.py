@@ -4,7 +4,7 @@ import pandas as pd
 
 from benchmarks.problems import predictors
 from gpformula import gp_simulate
-from gpformula.studies.paper import TABLE_2, table_2_design
+from gpformula.interfaces.paper import TABLE_2, table_2_design
 
 N_REPS = 300
 

@@ -21,7 +21,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import problems
 from gpformula import GpError, gp_select, gp_simulate
-from gpformula.studies import paper, simulation
+from gpformula.interfaces import paper
+from gpformula.studies import simulation
 
 SEED = int(os.environ.get("SEED", np.random.default_rng().integers(10**6)))
 RNG = np.random.default_rng(SEED)

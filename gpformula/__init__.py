@@ -4,12 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from gpformula.errors import GpError, GpWarning
-from gpformula.loading import collector_paused
 
 if TYPE_CHECKING:
     from gpformula.interfaces.selector import GpSelector as GpSelector
+    from gpformula.report.study_plots import plot_simulation
     from gpformula.selection import gp_select
-    from gpformula.studies.plots import plot_simulation
     from gpformula.studies.simulation import gp_simulate
 
 __version__ = "0.1.0"
@@ -21,7 +20,7 @@ __all__ = ["GpError", "GpWarning", "gp_select", "gp_simulate", "plot_simulation"
 _HOMES = {
     "gp_select": "gpformula.selection",
     "gp_simulate": "gpformula.studies.simulation",
-    "plot_simulation": "gpformula.studies.plots",
+    "plot_simulation": "gpformula.report.study_plots",
     "GpSelector": "gpformula.interfaces.selector",
 }
 
@@ -29,8 +28,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'gpformula' has no attribute {name!r}")
-    with collector_paused():
-        return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module(_HOMES[name]), name)
 
 
 def __dir__() -> list[str]:

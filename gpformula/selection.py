@@ -1,16 +1,17 @@
 """The main entry point: design, search, result."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from types import FrameType
 from typing import Any
 
-from gpformula.core.search import check_enumerable, select
 from gpformula.design.design import Design
-from gpformula.design.expression import caller_names
 from gpformula.design.searchable import build_problem, left_out, search_coding
-from gpformula.errors import names_unknown_options, warn
+from gpformula.errors import GpError, names_unknown_options, warn
+from gpformula.formula.expression import caller_names
 from gpformula.options import Options, Penalty
 from gpformula.results.selection import Selection
+from gpformula.search.search import check_enumerable, select
 
 
 @names_unknown_options
@@ -31,6 +32,7 @@ def gp_select(
     backend: str = "numba",
     time_limit: float | None = 60.0,
     progress: bool | None = None,
+    context: Mapping[str, Any] | None = None,
 ) -> Selection:
     """Choose the best subset of a formula's terms, exactly, with a fit that resists outliers.
 
@@ -65,6 +67,8 @@ def gp_select(
         Seconds after which the search returns the best that it has found, with a warning.
     progress : bool or None
         None shows a bar on a terminal or in a notebook, after two seconds.
+    context : mapping, optional
+        Functions and variables for the formula. By default they are the caller's, if there is a caller.
 
     Returns
     -------
@@ -76,12 +80,8 @@ def gp_select(
         For input that cannot be used.
     """
     options = Options(criterion, penalty, scale, estimator, tuning, max_terms, n_best, backend, time_limit, progress)
-    caller = sys._getframe(2)  # beyond the decorator
-    design = Design(formula, data, caller_names(caller), weights, missing)
-    return select_from_design(design, options, () if force_in is None else force_in)
-
-
-def select_from_design(design: Design, options: Options, force_in: str | Iterable[str]) -> Selection:
+    design = Design(formula, data, _names(context), weights, missing)
+    force_in = () if force_in is None else force_in
     if options.ignored:
         warn(f"criterion={options.criterion!r} does not use {' or '.join(options.ignored)}; leave that out.")
     forced = design.find_terms(force_in, "force_in")
@@ -95,3 +95,15 @@ def select_from_design(design: Design, options: Options, force_in: str | Iterabl
     for message in result._record.cautions:
         warn(message)
     return result
+
+
+def _names(context: Any) -> Mapping[str, Any]:
+    """The names that a formula may use. A call from R, or from a bare thread, has no Python caller."""
+    if context is None:
+        frame: FrameType | None = sys._getframe()
+        while frame and frame.f_globals.get("__name__", "").startswith("gpformula."):
+            frame = frame.f_back
+        return caller_names(frame) if frame else {}
+    if not isinstance(context, Mapping):
+        raise GpError(f"context must be a dict from names to objects, such as globals(), not {type(context).__name__}.")
+    return context

@@ -13,9 +13,9 @@ from itertools import combinations
 
 import numpy as np
 
-from gpformula.core.layout import Layout
-from gpformula.design.formula import Term
 from gpformula.design.values import Factor, Values
+from gpformula.formula.terms import Term
+from gpformula.linalg.layout import Layout
 from gpformula.options import check_size
 
 

@@ -8,10 +8,10 @@ import pandas as pd
 import patsy.builtins
 from patsy.contrasts import code_contrast_matrix
 
-from gpformula.core.arrays import Floats, row_blocks
-from gpformula.design.formula import Term
 from gpformula.design.values import Factor, Values
 from gpformula.errors import GpError
+from gpformula.formula.terms import Term
+from gpformula.linalg.arrays import Floats, row_blocks
 
 
 class _Evaluated:

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from gpformula.core.arrays import Bools, Floats
 from gpformula.design.coding import Coding, custom_contrast
-from gpformula.design.expression import Scope
-from gpformula.design.formula import Expansion, Term, parse
-from gpformula.design.frame import Frame
-from gpformula.design.syntax import Syntax, quote
 from gpformula.design.values import Factor, Values, check_text, is_missing
 from gpformula.design.variable import LARGEST, Variable
 from gpformula.design.weights import read_weights, weights_column
 from gpformula.errors import GpError, check_choice, counted, listing, rows_phrase, suggestion
+from gpformula.formula.expression import Scope
+from gpformula.formula.frame import Frame
+from gpformula.formula.syntax import Syntax, quote
+from gpformula.formula.terms import Expansion, Term, parse
+from gpformula.linalg.arrays import Bools, Floats
 from gpformula.options import MAX_CELLS, MAX_COLUMNS, check_size
 
 
@@ -34,6 +34,7 @@ class Design:
     ) -> None:
         """`computed` gives stored values for expressions, which need not give the same numbers twice."""
         check_choice("missing", missing, ("drop", "raise"))
+        self.settings: dict[str, Any] = {"missing": missing}  # Plain values that a pickle passes back as keywords.
         self.formula, self.syntax = formula, parse(formula)
         frame = Frame(data)
         scope = Scope(frame, caller)

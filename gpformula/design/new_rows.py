@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpformula.core.arrays import Bools, Floats
 from gpformula.design.coding import Coding
 from gpformula.design.design import Design
-from gpformula.design.frame import Frame, tidied
 from gpformula.design.values import Factor, Values, is_missing, to_values
 from gpformula.design.weights import read_weights
 from gpformula.errors import GpError, suggestion
+from gpformula.formula.frame import Frame, tidied
+from gpformula.linalg.arrays import Bools, Floats
 
 _KINDS = {"i": "numbers", "u": "numbers", "f": "numbers", "M": "dates", "m": "durations"}
 

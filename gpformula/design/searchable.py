@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from gpformula.core.basis import orthonormalise
-from gpformula.core.layout import Layout
-from gpformula.core.problem import Problem
 from gpformula.design.blocks import arrange_blocks
 from gpformula.design.coding import Coding
 from gpformula.design.design import Design
 from gpformula.errors import listing
+from gpformula.estimators.problem import Problem
+from gpformula.linalg.basis import orthonormalise
+from gpformula.linalg.layout import Layout
 from gpformula.options import check_size
 
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpformula.core.arrays import Bools, Floats, Ints
-from gpformula.design.frame import aligned, tidied
-from gpformula.design.functions import Coded, Memory, as_number, is_temporal
 from gpformula.errors import GpError, listing
+from gpformula.formula.frame import aligned, tidied
+from gpformula.formula.functions import Coded, Memory, as_number, is_temporal
+from gpformula.linalg.arrays import Bools, Floats, Ints
 
 _NUMBER = re.compile(r"\s*[-+−(]?\s*[$€£]?\s*[-+]?(\d[\d,.' \u00a0\u202f]*|[.,]\d+)([eE][-+]?\d+)?\s*[%€$£)]?\s*")
 _DATE = re.compile(

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from gpformula.core.arrays import Floats
-from gpformula.design.expression import Expression, Scope
-from gpformula.design.functions import Memory
-from gpformula.design.syntax import Node, Syntax
 from gpformula.design.values import Factor, Values, is_missing, to_values
 from gpformula.errors import GpError, rows_phrase
+from gpformula.formula.expression import Expression, Scope
+from gpformula.formula.functions import Memory
+from gpformula.formula.syntax import Node, Syntax
+from gpformula.linalg.arrays import Floats
 
 LARGEST = 1e305  # sums of larger numbers overflow
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from gpformula.core.arrays import Floats
-from gpformula.design.frame import Frame, aligned, tidied
 from gpformula.errors import GpError, rows_phrase, suggestion
+from gpformula.formula.frame import Frame, aligned, tidied
+from gpformula.linalg.arrays import Floats
 
 
 def weights_column(weights: Any, frame: Frame) -> str | None:

@@ -16,8 +16,7 @@ import click
 
 from gpformula import __version__
 from gpformula.errors import GpError, GpWarning
-from gpformula.loading import collector_paused
-from gpformula.options import BACKENDS, CRITERIA, DEFAULT_TUNING, PLOT_KINDS, STUDIES
+from gpformula.options import BACKENDS, PLOT_KINDS, STUDIES, Options
 
 EXAMPLES = ("stackloss", "statecrime")
 
@@ -41,12 +40,32 @@ def _plain_messages() -> Iterator[None]:
                 click.echo(f"Warning: {message}", err=True)
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Imports make many objects that all survive, so in this short process looking for garbage only costs time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _number_or_name(_: Any, __: Any, text: str | None) -> Any:
     try:
         numbers = tuple(float(part) for part in (text or "").split(","))
     except ValueError:
         return text
     return numbers[0] if len(numbers) == 1 else numbers
+
+
+def _registered(context: click.Context, option: click.Parameter, name: str) -> str:
+    """Check a name against its registry, which is too slow to load for `--help`."""
+    with _collector_paused():
+        from gpformula.options import CRITERIA
+        from gpformula.options import DEFAULT_TUNING as ESTIMATORS
+
+    return click.Choice(list(CRITERIA if option.name == "criterion" else ESTIMATORS)).convert(name, option, context)
 
 
 def _one_character(_: Any, __: Any, text: str | None) -> str | None:
@@ -70,18 +89,22 @@ def main() -> None:
 @main.command()
 @click.argument("formula")
 @click.argument("file", type=click.File("rb"))
-@click.option("--criterion", type=click.Choice(CRITERIA), default="gp", help="What ranks the models.")
-@click.option("--penalty", default="p3", callback=_number_or_name, help="p1, p2, p3, or a price per column.")
-@click.option("--scale", default="robust", callback=_number_or_name, help="robust, paper, or a known sigma.")
-@click.option("--estimator", type=click.Choice(list(DEFAULT_TUNING)), default="huber", help="mm also resists leverage.")
+@click.option("--criterion", default=Options.criterion, callback=_registered, help="gp, aic, bic, cp, rfpe or rbic.")
+@click.option("--penalty", default=Options.penalty, callback=_number_or_name, help="p1, p2, p3, or a price per column.")
+@click.option("--scale", default=Options.scale, callback=_number_or_name, help="robust, paper, or a known sigma.")
+@click.option(
+    "--estimator", default=Options.estimator, callback=_registered, help="huber, mm, bisquare, hampel or ols."
+)
 @click.option("--tuning", callback=_number_or_name, help="The loss's constant; a,b,c for hampel.")
 @click.option("--force-in", metavar="TERM", multiple=True, help="A term that every model holds; repeatable.")
 @click.option("--max-terms", type=int, help="The most terms in a model, forced ones included.")
-@click.option("--n-best", type=int, default=5, help="How many models to list.")
+@click.option("--n-best", type=int, default=Options.n_best, help="How many models to list.")
 @click.option("--weights", metavar="COLUMN", help="Inverse variances.")
 @click.option("--missing", type=click.Choice(["drop", "raise"]), default="drop", help="Rows with missing values.")
-@click.option("--backend", type=click.Choice(BACKENDS), default="numba", help="What scores the candidates.")
-@click.option("--time-limit", type=float, default=60.0, help="Seconds, after which the best so far is shown.")
+@click.option("--backend", type=click.Choice(BACKENDS), default=Options.backend, help="What scores the candidates.")
+@click.option(
+    "--time-limit", type=float, default=Options.time_limit, help="Seconds, after which the best so far is shown."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the summary.")
 @click.option(
     "--plot",
@@ -107,21 +130,15 @@ def select(
     FILE is CSV, TSV, Excel or Parquet; - is standard input. FORMULA is written as in R, and is run as code.
     """
     with _plain_messages():
-        with collector_paused():
-            from gpformula.design.design import Design
-            from gpformula.design.formula import mentioned, parse
+        with _collector_paused():
+            from gpformula import gp_select
+            from gpformula.formula.terms import mentioned, parse
             from gpformula.interfaces.files import Request, read_table
-            from gpformula.options import Options
-            from gpformula.selection import select_from_design
-
-            gc.freeze()  # the process is short, and need never look at the libraries' objects again
 
         reading = {name: options.pop(name) for name in ("sep", "decimal", "encoding", "sheet", "date_format")}
-        weights, missing, force_in = (options.pop(name) for name in ("weights", "missing", "force_in"))
-        settings = Options(**options)
         names, uses_all = mentioned(parse(formula))
-        data = read_table(file.read(), Request(frozenset(names | {weights} - {None}), uses_all, **reading))
-        result = select_from_design(Design(formula, data, {}, weights, missing), settings, force_in)
+        data = read_table(file.read(), Request(frozenset(names | {options["weights"]} - {None}), uses_all, **reading))
+        result = gp_select(formula, data, context={}, **options)
         if n_reps is None and "inclusion" in dict(plots):
             n_reps = 1000
         boot = None if n_reps is None else result.bootstrap(n_reps, seed=seed)
@@ -153,7 +170,7 @@ def _as_json(result: Any, boot: Any) -> str:
             "n_dropped": len(result.dropped_rows),
             "table": result.table.to_dict("records"),
             "search": asdict(result.search),
-            "notes": [*result._record.notes, *result._record.cautions],
+            "notes": result.notes,
             **({"inclusion": boot.inclusion.to_dict()} if boot else {}),
         },
         indent=2,
@@ -179,7 +196,7 @@ def _save_plot(draw: Callable[[], Any], path: Path) -> None:
 def paper(studies: tuple[str, ...], n_reps: int, seed: int, n_jobs: int, plots: Path | None) -> None:
     """Rerun the paper's experiments, all or some, beside its figures."""
     with _plain_messages():
-        from gpformula.studies.paper import run_study
+        from gpformula.interfaces.paper import run_study
 
         for name in studies or STUDIES:
             summary, draw = run_study(name, n_reps, seed, n_jobs)

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from gpformula.core.cautions import cautions
-from gpformula.core.layout import Layout, forced_columns
-from gpformula.core.problem import Problem
-from gpformula.core.search import check_enumerable, select
 from gpformula.errors import GpError, warn
+from gpformula.estimators.problem import Problem
+from gpformula.linalg.layout import Layout, forced_columns
 from gpformula.options import Options, Penalty, check_size
+from gpformula.search.cautions import cautions
+from gpformula.search.search import check_enumerable, select
 
 try:
     from sklearn.base import BaseEstimator

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NoReturn
 
-from gpformula.core.arrays import Floats
-from gpformula.core.estimators import Estimator
-from gpformula.core.problem import Problem, Response
 from gpformula.design.design import Design
 from gpformula.design.searchable import build_problem, search_coding
+from gpformula.estimators.estimators import Estimator
+from gpformula.estimators.problem import Problem, Response
+from gpformula.linalg.arrays import Floats
 from gpformula.options import Options
 
 

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpformula.core.arrays import Floats, length
-from gpformula.core.basis import Basis, orthonormalise
-from gpformula.core.fitting import Anchor, fit_model, weighted_factor
-from gpformula.design.frame import Frame
 from gpformula.design.new_rows import rows_to_predict, weights_to_predict
 from gpformula.errors import GpError, check_choice, rows_phrase, warn
+from gpformula.estimators.fitting import Anchor, fit_model, weighted_factor
+from gpformula.formula.frame import Frame
+from gpformula.linalg.arrays import Floats, length
+from gpformula.linalg.basis import Basis, orthonormalise
 from gpformula.options import check_alpha
+from gpformula.report.layout import Summary
+from gpformula.report.summaries import OUTLYING, summarise_fit
 from gpformula.results import storage
 from gpformula.results.context import Context, Immutable
-from gpformula.results.report import Summary
-from gpformula.results.summaries import OUTLYING, summarise_fit
 
 
 class _Solution:
@@ -183,7 +183,7 @@ class Fit(Immutable):
     @property
     def rlm(self) -> Any:
         """statsmodels' results for this fit. As RLM has neither, weights and offsets are applied to its data."""
-        from gpformula.core.rlm import results_in_user_units
+        from gpformula.estimators.rlm import results_in_user_units
 
         design, solution = self._context.design, self._solution
         if not len(solution.params):

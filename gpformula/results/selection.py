@@ -12,21 +12,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from gpformula.core.arrays import Bools, Floats, Ints
-from gpformula.core.cautions import cautions
-from gpformula.core.fitting import Fitter
-from gpformula.core.search import Ranking, select
 from gpformula.design.design import Design
 from gpformula.errors import warn
+from gpformula.estimators.fitting import Fitter
+from gpformula.linalg.arrays import Bools, Floats, Ints
 from gpformula.options import CONVEX_ESTIMATORS, CRITERIA, LISTING_CRITERIA, MAX_ENUMERATED, Options
+from gpformula.report.layout import Summary
+from gpformula.report.summaries import summarise_selection
 from gpformula.results import storage
 from gpformula.results.context import Context, Immutable
 from gpformula.results.fit import Fit
-from gpformula.results.report import Summary
-from gpformula.results.summaries import summarise_selection
+from gpformula.search.cautions import cautions
+from gpformula.search.search import Ranking, select
 
 if TYPE_CHECKING:
-    from gpformula.interfaces.r_check import RCheck
+    from gpformula.export.r_check import RCheck
     from gpformula.studies.bootstrap import Bootstrap
 
 COMPARE_CELLS = 200_000_000  # subsets times rows times columns; some seconds of fitting
@@ -131,6 +131,11 @@ class Selection(Immutable):
         """The labels of rows left out, for a missing value or a weight of 0."""
         return self._context.design.dropped_rows.copy()
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was left out, and any warnings, as the summary words them."""
+        return (*self._record.notes, *self._record.cautions)
+
     @cached_property
     def best(self) -> Fit:
         return Fit(self._context, self._places(0), self._record.best_fitted)
@@ -208,18 +213,18 @@ class Selection(Immutable):
 
     def plot(self, kind: str = "criterion", ax: Any = None) -> Any:
         """Draw "criterion", "terms", "residuals", "leverage" or "penalty"; returns the matplotlib Axes."""
-        from gpformula.results.plots import plot_selection
+        from gpformula.report.plots import plot_selection
 
         return plot_selection(self, kind, ax)
 
     def to_r(self, path: str | PathLike[str]) -> Path:
         """Write an R script that refits and scores the listed models, and its data beside it."""
-        from gpformula.interfaces.r_script import write_script
+        from gpformula.export.r_script import write_script
 
         return write_script(self, path)
 
     def check_r(self) -> RCheck:
         """Run that script through rpy2, and put R's numbers beside ours."""
-        from gpformula.interfaces.r_check import check_in_r
+        from gpformula.export.r_check import check_in_r
 
         return check_in_r(self)

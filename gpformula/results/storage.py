@@ -63,6 +63,7 @@ def reduce(kind: str, context: Context, own: dict[str, Any]) -> tuple[Any, ...]:
         "weights": design.all_weights,
         "weights_name": design.weights_name,
         "computed": design.computed,
+        "settings": design.settings,
         "code": code,
         "forced": context.forced,
         "full_fitted": context.full_fitted,
@@ -84,7 +85,9 @@ def restore(state: dict[str, Any]) -> Any:
     data = pd.DataFrame({name: _unpack(**packed) for name, packed in state["columns"].items()}, range(len(index)))
     data.index = index
     captured, options = pickle.loads(state["code"])
-    design = Design(state["formula"], data, captured, state["weights"], computed=state["computed"])
+    design = Design(
+        state["formula"], data, captured, state["weights"], computed=state["computed"], **state.get("settings", {})
+    )
     design.weights_name = state["weights_name"]
     context = Context(design, Options(**options), state["forced"], state["full_fitted"], state["full_scale"])
     own = state["own"]

@@ -12,19 +12,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpformula.core.arrays import Floats, row_blocks
-from gpformula.core.basis import orthonormalise
 from gpformula.design.coding import Coding
-from gpformula.design.frame import Frame
 from gpformula.design.new_rows import rows_to_predict
 from gpformula.design.searchable import build_problem, search_coding
 from gpformula.errors import GpError, check_choice, counted, listing, warn
+from gpformula.formula.frame import Frame
+from gpformula.linalg.arrays import Floats, row_blocks
+from gpformula.linalg.basis import orthonormalise
 from gpformula.options import check_alpha, is_number
+from gpformula.report.layout import Block, Summary, Table
+from gpformula.report.summaries import OUTLYING, difference, spelled
 from gpformula.results import storage
 from gpformula.results.context import Immutable
-from gpformula.results.report import Block, Summary, Table
 from gpformula.results.selection import Selection
-from gpformula.results.summaries import OUTLYING, difference, spelled
 from gpformula.studies.parallel import choose_seed, replicate
 from gpformula.studies.resampling import Resampler
 
@@ -265,7 +265,7 @@ class Bootstrap(Immutable):
 
     def plot(self, ax: Any = None) -> Any:
         """Inclusion frequencies; returns the matplotlib Axes."""
-        from gpformula.studies.plots import plot_inclusion
+        from gpformula.report.study_plots import plot_inclusion
 
         return plot_inclusion(self.inclusion, self._selection.selected, ax)
 

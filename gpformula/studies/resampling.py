@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpformula.core.arrays import Bools, Floats, Ints
-from gpformula.core.layout import Layout
-from gpformula.core.problem import Problem
-from gpformula.core.search import select
 from gpformula.errors import CollinearTerms, GpError
+from gpformula.estimators.problem import Problem
+from gpformula.linalg.arrays import Bools, Floats, Ints
+from gpformula.linalg.layout import Layout
 from gpformula.options import Options
+from gpformula.search.search import select
 
 
 class Replicate(NamedTuple):

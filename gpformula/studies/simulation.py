@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpformula.core.arrays import Floats
-from gpformula.core.criteria import Criterion
-from gpformula.core.fitting import Fitter
-from gpformula.core.layout import Layout, forced_columns
-from gpformula.core.problem import Problem
-from gpformula.core.search import check_enumerable, search, select
+from gpformula.criteria.criteria import Criterion
 from gpformula.errors import GpError, check_choice, names_unknown_options, warn
+from gpformula.estimators.fitting import Fitter
+from gpformula.estimators.problem import Problem
+from gpformula.linalg.arrays import Floats
+from gpformula.linalg.layout import Layout, forced_columns
 from gpformula.options import CRITERIA, Options, check_count, check_size
+from gpformula.search.search import check_enumerable, search, select
 from gpformula.studies.parallel import choose_seed, replicate
 
 Law = Callable[[np.random.Generator, int], Any]

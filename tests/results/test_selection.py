@@ -1,5 +1,7 @@
+import _thread
 import os
 import pickle
+import queue
 import subprocess
 import sys
 from pathlib import Path
@@ -175,3 +177,24 @@ def test_every_stored_format_opens(path):
     np.testing.assert_allclose(result.table["score"], sorted(case["ranking"]["p3"])[:5], rtol=1e-8)
     np.testing.assert_allclose(result.predict(case["data"]), result.best.fittedvalues)
     assert boot.n_reps == 20 and "Inclusion" in str(boot.summary())
+
+
+def test_context_gives_a_wrapper_its_callers_names(data):
+    def wrapper(formula, names):
+        return gp_select(formula, data, context=names)
+
+    assert wrapper("y ~ twice(x1)", {"twice": lambda x: 2 * x}).params.iloc[1] == pytest.approx(
+        gp_select("y ~ x1", data).params["x1"] / 2
+    )
+    with pytest.raises(GpError, match="no function 'wrapper'"):
+        wrapper("y ~ wrapper(x1)", {})
+    with pytest.raises(GpError, match="context must be a dict"):
+        wrapper("y ~ x1", 3)
+
+
+def test_a_call_with_no_python_caller(data):
+    """A bare thread that runs only C code stands in for R."""
+    found = queue.SimpleQueue()
+    calls = map(found.put, map(gp_select, ["y ~ ."], [data]))
+    _thread.start_new_thread(list, (calls,))
+    assert found.get(timeout=60).selected == ("x1", "x3")

@@ -1,1 +1,0 @@
-"""Arrays only: estimators, criteria, the search and their compiled kernels."""

@@ -1,0 +1,1 @@
+"""G_p and the other criteria."""

@@ -1,0 +1,1 @@
+"""Losses, estimators and covariances, on arrays."""

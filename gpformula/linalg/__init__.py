@@ -1,0 +1,1 @@
+"""The basis, the layout of terms, and compiling."""

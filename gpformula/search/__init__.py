@@ -1,0 +1,1 @@
+"""The exact search: its tree, bounds and local search."""

@@ -1,0 +1,56 @@
+"""Models beyond the winners, for plots: the best at each size, and the choice under other penalties."""
+
+import copy
+import math
+from time import monotonic
+
+import numpy as np
+
+from gpformula.criteria.criteria import Criterion
+from gpformula.linalg.arrays import Bools, Floats
+from gpformula.search.bound import Bound
+from gpformula.search.local_search import LocalSearch
+from gpformula.search.search import search
+
+MOST_CELLS = 5e7  # models times rows times columns that a plot may fit
+STEPS = 12
+SECONDS_PER_PENALTY = 0.5
+
+
+def landscape(criterion: Criterion, best: Bools) -> tuple[Bools, Floats, bool]:
+    """Models and scores, and whether these are all models or a stepwise walk each way from the best."""
+    layout, problem = criterion.layout, criterion.fitter.problem
+    is_complete = (layout.n_models or math.inf) <= min(4096, max(16, MOST_CELLS / (problem.n * problem.k + 1)))
+    if is_complete:
+        models = layout.all_models
+    else:
+        bound = Bound.build(*criterion.geometry(), layout)
+        local = LocalSearch(bound, layout.room, criterion.term_price, math.inf)
+        walk = local.walk(best[layout.n_forced :], criterion.prices(math.inf).floor[bound.n_forced_columns :], STEPS)
+        models = layout.completed(np.pad(walk, ((0, 0), (layout.n_forced, 0))))
+    return (models, criterion.score(models, criterion.fitter.fit(models).coordinates) + criterion.offset, is_complete)
+
+
+def penalty_path(criterion: Criterion, multiples: Floats) -> tuple[Bools, Bools]:
+    """The winner under each multiple of the penalty, and whether it is proven."""
+    models = np.zeros((len(multiples), len(criterion.layout.widths)), bool)
+    proven = np.zeros(len(multiples), bool)
+
+    def solve(at: int) -> None:
+        scaled = copy.copy(criterion)
+        scaled.penalty, scaled.term_price = (criterion.penalty * multiples[at], criterion.term_price * multiples[at])
+        ranking = search(scaled, 1, monotonic() + SECONDS_PER_PENALTY)
+        models[at], proven[at] = ranking.models[0], ranking.optimal
+
+    def fill(low: int, high: int) -> None:
+        if (models[low] == models[high]).all():  # scores are linear in the multiple
+            models[low + 1 : high], proven[low + 1 : high] = models[low], proven[low] and proven[high]
+        elif high > low + 1:
+            solve(middle := (low + high) // 2)
+            fill(low, middle)
+            fill(middle, high)
+
+    solve(0)
+    solve(len(multiples) - 1)
+    fill(0, len(multiples) - 1)
+    return models, proven

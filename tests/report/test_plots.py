@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+from matplotlib import pyplot
+
+from gpformula import GpError, GpWarning, gp_select
+from gpformula.estimators.distances import robust_distances
+from gpformula.options import PLOT_KINDS
+from tests import oracle, samples
+
+
+@pytest.mark.parametrize("kind", PLOT_KINDS)
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [("y ~ .", {}), ("y ~ (a + b + f + g)^2 + c*d", {"criterion": "bic"}), ("y ~ a", {"force_in": "a"})],
+)
+def test_every_plot_draws_on_given_axes(mixed, kind, formula, options):
+    result, ax = gp_select(formula, mixed.rename(columns={"e": r"$\bad{$"}), **options), pyplot.subplots()[1]
+    assert result.plot(kind, ax) is ax and ax.get_xlabel()
+    ax.figure.draw_without_rendering()
+
+
+@pytest.mark.parametrize("kind", PLOT_KINDS)
+def test_plots_of_extreme_results(data, kind):
+    with pytest.warns(GpWarning):
+        exact = gp_select("y ~ .", data.assign(y=data.x1))
+    for result in (exact, gp_select("y ~ .", data.assign(y=data.y.mask(data.index == 0, 1e300)))):
+        assert result.plot(kind).has_data()
+
+
+def test_the_criterion_plot_shows_the_best_of_each_size(data):
+    line = gp_select("y ~ .", data).plot("criterion").lines[1]
+    expected = oracle.brute_force(data, list(data.columns[:5]))
+    assert line.get_ydata() == pytest.approx([min(s for _, p, s in expected if p == size) for size in range(1, 7)])
+
+
+def test_the_penalty_plot_shows_each_penaltys_choice(data):
+    ax = gp_select("y ~ .", data, penalty=2.0).plot("penalty")
+    for multiple in (1 / 16, 1 / 4, 1, 16):
+        shown = [
+            f"x{row + 1}"
+            for row, bars in enumerate(ax.collections)
+            if any(p.contains_point((multiple, row)) for p in bars.get_paths())
+        ]
+        assert tuple(shown) == oracle.brute_force(data, list(data.columns[:5]), penalty=2 * multiple)[0][0]
+
+
+def test_outliers_carry_their_labels(stackloss):
+    assert [text.get_text() for text in gp_select("stack.loss ~ .", stackloss).plot("residuals").texts] == ["21", "4"]
+
+
+def test_robust_distances_unmask_a_cluster():
+    x = samples.linear(0, 300).to_numpy().T[:5].copy()
+    x[:, :60] = 5 + 0.1 * x[:, :60]
+    distances, cutoff = robust_distances(x)
+    assert distances[:60].min() > 2 * cutoff and np.mean(distances[60:] > cutoff) < 0.05
+
+
+def test_messages(mixed):
+    with pytest.raises(GpError, match="'criterion', 'terms'"):
+        gp_select("y ~ a", mixed).plot("pie")
+    with pytest.raises(GpError, match="continuous predictor"):
+        gp_select("y ~ f", mixed).plot("leverage")
+
+
+def test_robust_distances_flag_few_clean_rows_among_many_columns():
+    distances, cutoff = robust_distances(samples.linear(0, 300, 40).to_numpy().T[:40].copy())
+    assert np.mean(distances > cutoff) < 0.06
