@@ -96,7 +96,7 @@ def arrange_blocks(
         [" and ".join(names[place] for place in owners) or "Intercept" for owners in owned],
         np.array([sum(map(width, pieces)) for pieces in owned.values()], np.intp),
         positions,
-        needs,
+        np.argwhere(needs).T,
         np.array([not owners or (len(owners) == 1 and owners[0] in forced) for owners in owned], bool),
         intercept=intercept,
         max_terms=max_terms,

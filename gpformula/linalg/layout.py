@@ -28,7 +28,7 @@ class Layout:
     names: tuple[str, ...]
     widths: Ints
     positions: Ints  # a term's place in the formula; -1 for other blocks
-    needs: Bools  # needs[i, j]: a model with block i holds block j; transitive, never the intercept
+    links: Ints  # (2, links): a model with block links[0] holds block links[1]; transitive, never the intercept
     n_forced: int
     intercept: bool  # block 0 is a column of ones
     max_terms: int | None = None
@@ -39,15 +39,16 @@ class Layout:
         names: list[str],
         widths: Ints,
         positions: Ints,
-        needs: Bools,
+        links: Ints,
         forced: Bools,
         *,
         intercept: bool,
         max_terms: int | None,
     ) -> tuple[Layout, Ints]:
         """Order blocks for the search. Also returns each new block's old index."""
-        forced = forced | needs[forced].any(axis=0)
-        order = np.lexsort((needs.sum(axis=1), ~forced))
+        forced = forced.copy()
+        forced[links[1, forced[links[0]]]] = True
+        order = np.lexsort((np.bincount(links[0], minlength=len(forced)), ~forced))
         held = [names[block] for block in np.flatnonzero(forced & (positions >= 0))]
         if max_terms is not None and len(held) > max_terms:
             raise GpError(
@@ -55,10 +56,10 @@ class Layout:
                 f"({listing(held)}). Raise max_terms: it counts forced terms too."
             )
         layout = cls(
-            tuple(names[block] for block in order),
+            tuple(names[block] for block in order.tolist()),
             widths[order],
             positions[order],
-            needs[np.ix_(order, order)],
+            np.argsort(order)[links],
             int(forced.sum()),
             intercept,
             max_terms,
@@ -75,7 +76,7 @@ class Layout:
             ["Intercept", *names],
             np.ones(size, np.intp),
             np.arange(-1, size - 1),
-            np.zeros((size, size), bool),
+            np.empty((2, 0), np.intp),
             np.r_[True, np.zeros(size - 1, bool) if forced is None else forced],
             intercept=True,
             max_terms=max_terms,
@@ -90,9 +91,16 @@ class Layout:
             names=tuple(name for name, kept in zip(self.names, stays, strict=True) if kept),
             widths=widths[stays],
             positions=self.positions[stays],
-            needs=self.needs[np.ix_(stays, stays)],
+            links=(np.cumsum(stays) - 1)[self.links[:, stays[self.links].all(axis=0)]],
             n_forced=int(stays[: self.n_forced].sum()),
         )
+
+    @cached_property
+    def needs(self) -> Bools:
+        """needs[i, j]: a model with block i holds block j. A wide design is too large to ask for this."""
+        needs = np.zeros((len(self.widths),) * 2, bool)
+        needs[self.links[0], self.links[1]] = True
+        return needs
 
     @cached_property
     def owners(self) -> Ints:
@@ -117,7 +125,7 @@ class Layout:
 
     @cached_property
     def has_margins(self) -> bool:
-        return bool(self.needs.any())
+        return bool(self.links.size)
 
     @cached_property
     def room(self) -> int:
@@ -152,6 +160,10 @@ class Layout:
         if self.has_margins:
             models[:, self.is_shared] = (models & self.is_candidate) @ self.needs[:, self.is_shared]
         return models
+
+    def sizes(self, models: Bools) -> Ints:
+        """Each model's p."""
+        return models.dot(self.widths)
 
     def term_counts(self, models: Bools) -> Ints:
         return (models & self.is_candidate).sum(axis=-1)
