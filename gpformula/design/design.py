@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from gpformula.design.clusters import numbered, read_clusters
 from gpformula.design.coding import Coding, custom_contrast
 from gpformula.design.values import Factor, Values, check_text, is_missing
 from gpformula.design.variable import LARGEST, Variable
-from gpformula.design.weights import read_weights, weights_column
+from gpformula.design.weights import read_weights
 from gpformula.errors import GpError, check_choice, counted, listing, rows_phrase, suggestion
 from gpformula.formula.expression import Scope
 from gpformula.formula.frame import Frame
@@ -31,15 +32,30 @@ class Design:
         weights: Any = None,
         missing: str = "drop",
         computed: Mapping[str, Any] | None = None,
+        cluster: Any = None,
+        remembered: Mapping[str, Any] | None = None,
     ) -> None:
-        """`computed` gives stored values for expressions, which need not give the same numbers twice."""
+        """`computed` and `remembered` come from a pickle.
+
+        The first has the values of expressions, which need not give the same numbers twice. The second has what
+        was learnt from columns that the pickle does not hold.
+        """
         check_choice("missing", missing, ("drop", "raise"))
         self.settings: dict[str, Any] = {"missing": missing}  # Plain values that a pickle passes back as keywords.
         self.formula, self.syntax = formula, parse(formula)
         frame = Frame(data)
         scope = Scope(frame, caller)
         self.all_rows, self.notes = frame.index, list[str]()
-        self.weights_name = weights_column(weights, frame)
+        self.weights_name = frame.named_by("weights", weights)
+        self.cluster_name = frame.named_by("cluster", cluster)
+        self.left_out: dict[str, str] = {}  # Each column under `.` that is no candidate, and why.
+        self.all_clusters = None
+        if cluster is not None:
+            given = cluster if self.cluster_name is None else frame[self.cluster_name]
+            self.settings["cluster"] = self.all_clusters = read_clusters(given, frame.index)
+        if remembered:
+            self.cluster_name, self.left_out = remembered["cluster_name"], remembered["left_out"]
+        self.settings["remembered"] = {"cluster_name": self.cluster_name, "left_out": self.left_out}
         under_dot = self._read_terms(scope)
         self.captured = scope.captured
         if len(self.terms) > MAX_COLUMNS or len(self.terms) * len(frame.index) > MAX_CELLS:
@@ -71,7 +87,7 @@ class Design:
         syntax = self.syntax
         assert syntax.left is not None
         response = Variable(syntax, syntax.left, scope, syntax.label(syntax.left))
-        taken = {*response.expression.columns, self.weights_name}
+        taken = {*response.expression.columns, self.weights_name, self.cluster_name}
         right = Expansion(syntax, [name for name in scope.frame.names if name not in taken])
         self.intercept, self.offsets = right.intercept, right.offsets
         self.terms = [term for term in right.terms if term != (syntax.key(syntax.left),)]
@@ -127,6 +143,8 @@ class Design:
                     gaps[name] = gaps.get(name, False) | blamed
         if self.all_weights is not None and (rows := np.isnan(self.all_weights)).any():
             gaps[self.weights_name or "weights"] = rows
+        if self.all_clusters is not None and (rows := np.isnan(self.all_clusters)).any():
+            gaps[quote(self.cluster_name) if self.cluster_name else "cluster"] = rows
         dropped = np.zeros(len(self.all_rows), bool)
         for rows in gaps.values():
             dropped |= rows
@@ -153,6 +171,7 @@ class Design:
         self.offset = self.offset_of(self.values)
         self.y: Any = self.values[self.response]
         self.root_weights = None if self.all_weights is None else np.sqrt(self.all_weights[self.kept])
+        self.clusters = None if self.all_clusters is None else numbered(self.all_clusters[self.kept], self.cluster_name)
 
     def _on_kept_rows(self, key: str, values: Values) -> Values:
         variable = self.variables[key]

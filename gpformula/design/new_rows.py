@@ -10,15 +10,18 @@ from gpformula.design.coding import Coding
 from gpformula.design.design import Design
 from gpformula.design.values import Factor, Values, is_missing, to_values
 from gpformula.design.weights import read_weights
-from gpformula.errors import GpError, suggestion
+from gpformula.errors import GpError, check_choice, suggestion
 from gpformula.formula.frame import Frame, tidied
 from gpformula.linalg.arrays import Bools, Floats
 
 _KINDS = {"i": "numbers", "u": "numbers", "f": "numbers", "M": "dates", "m": "durations"}
 
 
-def rows_to_predict(design: Design, coding: Coding, frame: Frame | None) -> tuple[pd.Index, Floats, Any, Bools]:
+def rows_to_predict(
+    design: Design, coding: Coding, frame: Frame | None, unseen: str = "error"
+) -> tuple[pd.Index, Floats, Any, Bools]:
     """The index; the matrix and offset of the rows that have all that the terms need; and which those are."""
+    check_choice("unseen", unseen, ("error", "missing"))
     if frame is None:
         return design.index.copy(), design.matrix(coding), design.offset, np.ones(design.n, bool)
     keys, columns = design.keys_of(coding), {}
@@ -27,7 +30,7 @@ def rows_to_predict(design: Design, coding: Coding, frame: Frame | None) -> tupl
             hint = suggestion(name, frame.names, "columns")
             raise GpError(f"The model needs the column '{name}', which the new data lacks. {hint}")
         columns[name] = _like(design.columns[name], tidied(frame[found], name), name)
-    values = {key: _evaluate(design, key, columns, frame.index) for key in keys}
+    values = {key: _evaluate(design, key, columns, frame.index, unseen) for key in keys}
     complete = np.ones(len(frame.index), bool)
     for found_values in values.values():
         complete &= ~is_missing(found_values)
@@ -69,7 +72,7 @@ def _like(fitted: pd.Series, column: pd.Series, name: str) -> pd.Series:
     return column
 
 
-def _evaluate(design: Design, key: str, columns: Mapping[str, pd.Series], index: pd.Index) -> Values:
+def _evaluate(design: Design, key: str, columns: Mapping[str, pd.Series], index: pd.Index, unseen: str) -> Values:
     variable = design.variables[key]
     if not variable.expression.columns:  # such as cars$weight, which would give the fitted rows' values again
         raise GpError(
@@ -83,5 +86,5 @@ def _evaluate(design: Design, key: str, columns: Mapping[str, pd.Series], index:
     if not isinstance(values, Factor):
         values = to_values(pd.Series(values, index).astype("category"), index, variable.label, {})
     assert isinstance(values, Factor)
-    values = values.recoded_as(fitted, variable.label)
+    values = values.recoded_as(fitted, variable.label, unseen == "error")
     return values if matrix is None else np.where(values.codes[:, None] < 0, np.nan, matrix[values.codes])

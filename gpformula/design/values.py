@@ -41,15 +41,17 @@ class Factor:
         unused = [level for level, here in zip(self.levels, present, strict=True) if not here]
         return replace(self, codes=(np.cumsum(present) - 1)[self.codes], levels=levels), unused
 
-    def recoded_as(self, fitted: Factor, label: str) -> Factor:
+    def recoded_as(self, fitted: Factor, label: str, is_strict: bool) -> Factor:
+        """With the fitted levels. Any other level is refused if `is_strict`, and otherwise missing."""
         places = {level: place for place, level in enumerate(fitted.levels)}
         places |= {str(level): place for level, place in places.items() if str(level) not in places}
         mapping = np.array([places.get(level, places.get(str(level), -1)) for level in self.levels] + [-1])
         codes = mapping[self.codes]
-        if unseen := [repr(self.levels[code]) for code in np.unique(self.codes[(codes < 0) & (self.codes >= 0)])]:
+        unseen = [repr(self.levels[code]) for code in np.unique(self.codes[(codes < 0) & (self.codes >= 0)])]
+        if unseen and is_strict:
             raise GpError(
                 f"{label} has the level {listing(unseen)}, which the fitted rows did not have. Its levels are "
-                f"{listing(fitted.levels, 12)}. Recode or drop those rows."
+                f"{listing(fitted.levels, 12)}. Recode those rows, or pass unseen='missing' or 'average'."
             )
         return replace(fitted, codes=codes)
 

@@ -4,21 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from gpformula.errors import GpError, rows_phrase, suggestion
+from gpformula.errors import GpError, rows_phrase
 from gpformula.formula.frame import Frame, aligned, tidied
 from gpformula.linalg.arrays import Floats
 
 
-def weights_column(weights: Any, frame: Frame) -> str | None:
-    if not isinstance(weights, str):
-        return None
-    if (name := frame.find(weights)) is None:
-        raise GpError(f"weights='{weights}' is not a column. {suggestion(weights, frame.names, 'columns')}")
-    return name
-
-
 def read_weights(weights: Any, frame: Frame) -> Floats:
-    name = weights_column(weights, frame)
+    name = frame.named_by("weights", weights)
     column = tidied(aligned(weights, frame.index, "weights") if name is None else frame[name], "weights")
     if column.dtype.kind not in "biuf":
         raise GpError("The weights must be numbers: the inverse of each row's variance.")

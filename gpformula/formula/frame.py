@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpformula.errors import GpError
+from gpformula.errors import GpError, suggestion
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 
@@ -34,6 +34,14 @@ class Frame:
         wanted = unicodedata.normalize("NFKC", name)
         alike = [other for other in self._labels if unicodedata.normalize("NFKC", other) == wanted]
         return alike[0] if len(alike) == 1 else None
+
+    def named_by(self, option: str, value: Any) -> str | None:
+        """The column that an option names; None if the option holds the values themselves."""
+        if not isinstance(value, str):
+            return None
+        if (name := self.find(value)) is None:
+            raise GpError(f"{option}='{value}' is not a column. {suggestion(value, self.names, 'columns')}")
+        return name
 
     def __getitem__(self, name: str) -> pd.Series:
         if not self._is_unique and sum(str(label) == name for label in self._data.columns) > 1:
