@@ -29,7 +29,7 @@ def write_files(contents: Mapping[Place, str | bytes], overwrite: bool = False) 
         staged = []
         for path, content in contents.items():
             with _errors_naming(path):
-                target = Path(os.path.realpath(path))  # a link stays a link
+                target = Path(os.path.realpath(os.fspath(path)))  # a link stays a link
                 folder = TemporaryDirectory(prefix=".gpformula-", dir=target.parent, ignore_cleanup_errors=True)
                 new = Path(folders.enter_context(folder), "new")
                 new.write_bytes(content.encode() if isinstance(content, str) else content)

@@ -2,10 +2,9 @@
 
 import gc
 import json
-import math
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
@@ -16,6 +15,8 @@ import click
 
 from gpformula import __version__
 from gpformula.errors import GpError, GpWarning
+from gpformula.export.writing import check_destinations, write_files
+from gpformula.interfaces.plot_files import check_format, plot_file
 from gpformula.options import BACKENDS, PLOT_KINDS, STUDIES, Options
 
 EXAMPLES = ("stackloss", "statecrime")
@@ -75,7 +76,17 @@ def _one_character(_: Any, __: Any, text: str | None) -> str | None:
     return text
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+class _Command(click.Group):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        """On Windows, click would expand a formula's %%, * and ~ as if they were part of a file's name."""
+        options["windows_expand_args"] = False
+        return super().main(*arguments, **options)
+
+
+_overwrite = click.option("--overwrite", is_flag=True, help="Replace files that gpformula did not write.")
+
+
+@click.group(cls=_Command, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
 @click.version_option(__version__, prog_name="gpformula")
 def main() -> None:
     """Choose the predictors of a linear regression, exactly, when the data has outliers.
@@ -112,42 +123,61 @@ def main() -> None:
     type=(click.Choice([*PLOT_KINDS, "inclusion"]), click.Path(dir_okay=False, path_type=Path)),
     multiple=True,
     metavar="KIND FILE",
-    help=f"Save a plot as PNG, PDF or SVG; repeatable. KIND is {', '.join(PLOT_KINDS)} or inclusion.",
+    help=f"Save a plot as PNG, PDF, SVG, EPS, TIFF or JPEG; repeatable. KIND is {', '.join(PLOT_KINDS)} or inclusion.",
 )
 @click.option("--bootstrap", "n_reps", type=int, metavar="N", help="Repeat the selection on N resamples.")
 @click.option("--seed", type=int, default=1, help="For the resamples.")
 @click.option("--to-r", type=click.Path(dir_okay=False), help="Write an R script that checks the result.")
+@_overwrite
 @click.option("--sep", callback=_one_character, help="The field separator, if it is not found.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if the file leaves it open.")
 @click.option("--encoding", help="For text that is not UTF-8 or UTF-16, such as cp1252.")
 @click.option("--sheet", help="An Excel sheet's name, or its number from 1.")
 @click.option("--date-format", help="Such as %d/%m/%Y, if the file leaves it open.")
+@click.option("--na", metavar="TEXT", multiple=True, help="Also means missing, such as -99; repeatable.")
+@click.option("--no-header", is_flag=True, help="The first row is data. The columns are V1, V2, ...")
+@click.option("--row-labels", is_flag=True, help="The first column labels the rows.")
+@click.option("--keep-totals", is_flag=True, help="Rows that look like totals or means are observations.")
 def select(
-    formula: str, file: Any, as_json: bool, plots: Any, to_r: str | None, n_reps: int | None, seed: int, **options: Any
+    formula: str,
+    file: Any,
+    as_json: bool,
+    plots: Any,
+    to_r: str | None,
+    overwrite: bool,
+    n_reps: int | None,
+    seed: int,
+    **options: Any,
 ) -> None:
     """Select from FORMULA's terms, and print the summary.
 
-    FILE is CSV, TSV, Excel or Parquet; - is standard input. FORMULA is written as in R, and is run as code.
+    FILE is delimited text, Excel, Parquet, Stata, SPSS, SAS or .rds, compressed or not; - is standard input.
+    FORMULA is written as in R, and is run as code.
     """
     with _plain_messages():
         with _collector_paused():
             from gpformula import gp_select
-            from gpformula.formula.terms import mentioned, parse
-            from gpformula.interfaces.files import Request, read_table
+            from gpformula.interfaces.files import read_table
+            from gpformula.interfaces.request import request_from
 
-        reading = {name: options.pop(name) for name in ("sep", "decimal", "encoding", "sheet", "date_format")}
-        names, uses_all = mentioned(parse(formula))
-        data = read_table(file.read(), Request(frozenset(names | {options["weights"]} - {None}), uses_all, **reading))
-        result = gp_select(formula, data, context={}, **options)
+        script = [Path(to_r), Path(to_r).with_name(f"{Path(to_r).stem}_data.csv")] if to_r else []
+        for _, path in plots:
+            check_format(path)
+        check_destinations([*(path for _, path in plots), *script], overwrite)
+        request, options = request_from(formula, options)
+        result = gp_select(formula, read_table(file.read(), request), context={}, **options)
         if n_reps is None and "inclusion" in dict(plots):
             n_reps = 1000
         boot = None if n_reps is None else result.bootstrap(n_reps, seed=seed)
         summaries = (str(part.summary()) for part in (result, boot) if part)
         click.echo(_as_json(result, boot) if as_json else _printable("\n\n".join(summaries)))
-        for kind, path in plots:
-            _save_plot(boot.plot if boot and kind == "inclusion" else partial(result.plot, kind), path)
+        drawn = {
+            path: plot_file(boot.plot if boot and kind == "inclusion" else partial(result.plot, kind), path)
+            for kind, path in plots
+        }
         if to_r:
             result.to_r(to_r)
+        write_files(drawn, overwrite)
 
 
 def _printable(text: str) -> str:
@@ -156,35 +186,21 @@ def _printable(text: str) -> str:
 
 
 def _as_json(result: Any, boot: Any) -> str:
-    def finite(values: Any) -> dict[str, float | None]:
-        return {name: value if math.isfinite(value) else None for name, value in values.items()}
-
-    return json.dumps(
-        {
-            "selected": result.selected,
-            "formula": result.formula,
-            "params": finite(result.params),
-            "bse": finite(result.best.bse),
-            "scale": result.best.scale,
-            "nobs": result.best.nobs,
-            "n_dropped": len(result.dropped_rows),
-            "table": result.table.to_dict("records"),
-            "search": asdict(result.search),
-            "notes": result.notes,
-            **({"inclusion": boot.inclusion.to_dict()} if boot else {}),
-        },
-        indent=2,
-    )
-
-
-def _save_plot(draw: Callable[[], Any], path: Path) -> None:
-    import matplotlib
-
-    matplotlib.use("agg")
-    figure = draw().figure
-    if path.suffix[1:].lower() not in figure.canvas.get_supported_filetypes():
-        raise GpError(f"Cannot tell a plot's format from the name {path}. End it with .png, .pdf or .svg.")
-    figure.savefig(path, dpi=200)
+    answer = {
+        "selected": result.selected,
+        "formula": result.formula,
+        "params": result.params.to_dict(),
+        "bse": result.best.bse.to_dict(),
+        "scale": result.best.scale,
+        "nobs": result.best.nobs,
+        "n_dropped": len(result.dropped_rows),
+        "table": result.table.to_dict("records"),
+        "search": asdict(result.search),
+        "notes": result.notes,
+        **({"inclusion": boot.inclusion.to_dict()} if boot else {}),
+    }
+    # JSON has no NaN or Infinity, so they become null, wherever they are.
+    return json.dumps(json.loads(json.dumps(answer), parse_constant=lambda _: None), indent=2)
 
 
 @main.command()
@@ -193,17 +209,22 @@ def _save_plot(draw: Callable[[], Any], path: Path) -> None:
 @click.option("--seed", type=int, default=1, help="The same seed gives the same numbers.")
 @click.option("--n-jobs", type=int, default=-1, help="Workers; -1 is one for each core.")
 @click.option("--plots", type=click.Path(file_okay=False, path_type=Path), help="A folder for the studies' plots.")
-def paper(studies: tuple[str, ...], n_reps: int, seed: int, n_jobs: int, plots: Path | None) -> None:
+@_overwrite
+def paper(studies: tuple[str, ...], n_reps: int, seed: int, n_jobs: int, plots: Path | None, overwrite: bool) -> None:
     """Rerun the paper's experiments, all or some, beside its figures."""
     with _plain_messages():
         from gpformula.interfaces.paper import run_study
 
-        for name in studies or STUDIES:
+        studies = tuple(dict.fromkeys(studies or STUDIES))
+        if plots:
+            plots.mkdir(parents=True, exist_ok=True)
+            check_destinations([plots / f"{name}.pdf" for name in studies if name != "bootstrap"], overwrite)
+        for name in studies:
             summary, draw = run_study(name, n_reps, seed, n_jobs)
             click.echo(f"{summary}\n")
             if plots and draw:
-                plots.mkdir(parents=True, exist_ok=True)
-                _save_plot(draw, plots / f"{name}.pdf")
+                path = plots / f"{name}.pdf"
+                write_files({path: plot_file(draw, path)}, overwrite)
 
 
 @main.command()

@@ -1,9 +1,13 @@
 import csv
 import io
 import json
+import ntpath
+import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
+import click
 import numpy as np
 import pandas as pd
 import pytest
@@ -174,6 +178,49 @@ def test_the_bootstrap_and_its_plot(table, tmp_path):
     assert str(expected.summary()) in outcome.stdout and "<svg" in (tmp_path / "in.svg").read_text()
     answer = json.loads(run(text(table), "--bootstrap", "30", "--seed", "4", "--json").stdout)
     assert answer["inclusion"] == expected.inclusion.to_dict()
+
+
+@pytest.mark.parametrize("ending", ["png", "pdf", "svg", "eps", "ps", "jpg", "tif"])
+def test_a_plot_replaces_only_our_own(table, tmp_path, ending):
+    path = tmp_path / f"plot.{ending}"
+    path.write_text("mine")
+    outcome = run("", "--plot", "terms", path)  # The data would be refused too, but later.
+    assert f"plot.{ending} exists" in outcome.stderr and path.read_text() == "mine"
+    assert run(text(table), "--plot", "terms", path, "--overwrite").exit_code == 0
+    assert path.stat().st_size > 1000 and "empty" in run("", "--plot", "terms", path).stderr
+
+
+@pytest.mark.parametrize("theirs", ["check.R", "check_data.csv"])
+def test_a_script_replaces_only_our_own(table, tmp_path, theirs):
+    (tmp_path / theirs).write_text("mine")
+    assert f"{theirs} exists" in run("", "--to-r", tmp_path / "check.R").stderr
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_the_papers_plots_are_checked_before_any_study(tmp_path):
+    (tmp_path / "table2.pdf").write_text("mine")
+    outcome = CliRunner().invoke(main, ["paper", "--plots", tmp_path])
+    assert outcome.stdout == "" and "table2.pdf exists" in outcome.stderr
+
+
+@pytest.mark.parametrize(("name", "message"), [("a.pgf", "TeX"), ("a", "End its name"), ("no/a.png", "folder")])
+def test_a_plot_that_cannot_be_saved_is_refused_first(tmp_path, name, message):
+    outcome = run("", "--plot", "terms", tmp_path / name)
+    assert outcome.exit_code == 1 and message in outcome.stderr
+
+
+def test_json_is_strict(table):
+    answer = json.loads(run(text(table), "--json", "--penalty", "1e308").stdout, parse_constant=pytest.fail)
+    assert None in [row["score"] for row in answer["table"]]
+
+
+def test_windows_leaves_a_formula_alone(table, tmp_path, monkeypatch, capsys):
+    table.to_csv(tmp_path / "data.csv", index=False)
+    monkeypatch.setattr(click.core, "os", SimpleNamespace(**vars(os) | {"name": "nt"}))
+    monkeypatch.setattr(os.path, "expandvars", ntpath.expandvars)
+    monkeypatch.setattr(sys, "argv", ["gpformula", "select", "y ~ I(cost %% 7)", str(tmp_path / "data.csv"), "--json"])
+    main(standalone_mode=False)
+    assert "I(cost %% 7)" in capsys.readouterr().out
 
 
 def test_warnings_go_to_stderr(table):
