@@ -6,19 +6,25 @@ from typing import TYPE_CHECKING, Any
 from gpformula.errors import GpError, GpWarning
 
 if TYPE_CHECKING:
+    from gpformula.api.bootstrap import Bootstrap
+    from gpformula.api.entry import gp_select
+    from gpformula.api.fit import Fit
+    from gpformula.api.selection import Selection
     from gpformula.interfaces.selector import GpSelector as GpSelector
     from gpformula.report.study_plots import plot_simulation
-    from gpformula.selection import gp_select
     from gpformula.studies.simulation import gp_simulate
 
 __version__ = "0.1.0"
 
 # GpSelector is public too, but `import *` must work without scikit-learn.
-__all__ = ["GpError", "GpWarning", "gp_select", "gp_simulate", "plot_simulation"]
+__all__ = ["Bootstrap", "Fit", "Selection", "GpError", "GpWarning", "gp_select", "gp_simulate", "plot_simulation"]
 
 # Loaded on first use, so that `gpformula --help` does not wait for pandas.
 _HOMES = {
-    "gp_select": "gpformula.selection",
+    "gp_select": "gpformula.api.entry",
+    "Selection": "gpformula.api.selection",
+    "Fit": "gpformula.api.fit",
+    "Bootstrap": "gpformula.api.bootstrap",
     "gp_simulate": "gpformula.studies.simulation",
     "plot_simulation": "gpformula.report.study_plots",
     "GpSelector": "gpformula.interfaces.selector",

@@ -1,29 +1,18 @@
 """The options of a selection, checked once for every interface."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
 from gpformula.errors import GpError, check_choice
 
-CRITERIA = ("gp", "aic", "bic", "cp", "rfpe", "rbic")
-LEAST_SQUARES_CRITERIA = ("aic", "bic", "cp")
-LISTING_CRITERIA = ("rfpe", "rbic")  # no least-squares bound, so they list every subset
-CONVEX_ESTIMATORS = ("huber", "ols")
 PENALTIES = ("p1", "p2", "p3")
 SCALES = ("robust", "paper")
 BACKENDS = ("numba", "statsmodels")
 PLOT_KINDS = ("criterion", "terms", "residuals", "leverage", "penalty")
 STUDIES = ("table1", "table2", "growing-n", "efficiency", "bootstrap")
-DEFAULT_TUNING: dict[str, tuple[float, ...]] = {
-    "huber": (1.345,),
-    "bisquare": (4.685,),
-    "hampel": (2.0, 4.0, 8.0),
-    "mm": (4.685061,),
-    "ols": (),
-}
 
 MAX_COLUMNS = 2_000
 MAX_CELLS = 1_000_000_000
@@ -66,7 +55,7 @@ def check_size(n_rows: int, n_columns: int, hint: str = "") -> None:
 
 @dataclass(frozen=True)
 class Options:
-    """See `gp_select` for each field."""
+    """See `gp_select` for each field. These are the defaults of every interface. `Method` checks the names."""
 
     criterion: str = "gp"
     penalty: Penalty = "p3"
@@ -80,8 +69,6 @@ class Options:
     progress: bool | None = None
 
     def __post_init__(self) -> None:
-        check_choice("criterion", self.criterion, CRITERIA)
-        check_choice("estimator", self.estimator, tuple(DEFAULT_TUNING))
         check_choice("backend", self.backend, BACKENDS)
         if not (callable(self.penalty) or (is_number(self.penalty) and float(self.penalty) >= 0)):
             check_choice("penalty", self.penalty, PENALTIES, "a number of at least 0, a function f(n, p, k)")
@@ -96,32 +83,6 @@ class Options:
             raise GpError(f"time_limit={limit!r} is not allowed. Use a number of seconds, or None.")
         if not (self.progress is None or isinstance(self.progress, bool)):
             raise GpError(f"progress={self.progress!r} is not allowed. Use True, False or None.")
-        if self.tuning is not None:
-            object.__setattr__(self, "tuning", self._checked_tuning())
-
-    def _checked_tuning(self) -> tuple[float, ...]:
-        values = tuple(self.tuning) if hasattr(self.tuning, "__iter__") else (self.tuning,)
-        valid = len(values) == len(DEFAULT_TUNING[self.estimator]) > 0
-        valid = valid and all(is_number(value) and value > 0 for value in values)
-        if valid and (self.estimator != "hampel" or values[0] <= values[1] < values[2]):
-            return tuple(map(float, values))
-        wanted = {"hampel": "three numbers with 0 < a <= b < c", "ols": "None"}
-        raise GpError(
-            f"tuning={self.tuning!r} does not suit estimator={self.estimator!r}. "
-            f"Use {wanted.get(self.estimator, 'one positive number')}."
-        )
-
-    @property
-    def method(self) -> tuple[str, tuple[float, ...]]:
-        """The estimator that really fits, and its constants: AIC, BIC and Cp mean least squares."""
-        if self.criterion in LEAST_SQUARES_CRITERIA:
-            return "ols", ()
-        return self.estimator, self.tuning or DEFAULT_TUNING[self.estimator]
-
-    @property
-    def ignored(self) -> list[str]:
-        """Options that were set although the criterion has no use for them."""
-        unused = [] if self.criterion == "gp" else ["penalty", "scale"]
-        if self.criterion in LEAST_SQUARES_CRITERIA and self.estimator != "ols":
-            unused += ["estimator", "tuning"]
-        return [name for name in unused if getattr(self, name) != getattr(Options, name)]
+        tuning = self.tuning.tolist() if hasattr(self.tuning, "tolist") else self.tuning
+        is_several = isinstance(tuning, Iterable) and not isinstance(tuning, str)
+        object.__setattr__(self, "tuning", tuple(tuning) if is_several else tuning)

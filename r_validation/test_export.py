@@ -90,7 +90,7 @@ def test_formulas(formula):
 
 def test_a_wrong_number_is_caught():
     result = gp_select("stack.loss ~ .", bridge.load("datasets::stackloss"))
-    result._record.scores[1] *= 1 + 1e-5
+    result.record.scores[1] *= 1 + 1e-5
     check = result.check_r()
     assert not check.ok and "NOT" in str(check)
 

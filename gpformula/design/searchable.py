@@ -10,6 +10,7 @@ from gpformula.estimators.problem import Problem
 from gpformula.linalg.basis import orthonormalise
 from gpformula.linalg.layout import Layout
 from gpformula.options import check_size
+from gpformula.selecting.regression import Regression
 
 
 def search_coding(design: Design, forced: tuple[int, ...], max_terms: int | None) -> tuple[Coding, Layout]:
@@ -19,14 +20,13 @@ def search_coding(design: Design, forced: tuple[int, ...], max_terms: int | None
     return Coding(blocks.pieces, design.values, design.labels), blocks.layout
 
 
-def build_problem(design: Design, coding: Coding, layout: Layout) -> Problem:
+def regression_of(design: Design, coding: Coding, layout: Layout) -> Regression:
     columns = design.matrix(coding)
-    if design.n <= len(columns):  # redundant columns do not count
+    if design.n <= len(columns):  # Redundant columns do not count.
         rank = len(orthonormalise(columns.copy(), None, design.intercept).vectors)
-        check_size(
-            design.n, len(columns) if rank >= design.n else rank, "".join(f" {note}" for note in design.row_notes)
-        )
-    return Problem.build(columns, design.y - design.offset, design.root_weights, layout)
+        hint = "".join(f" {note}" for note in design.row_notes)
+        check_size(design.n, len(columns) if rank >= design.n else rank, hint)
+    return Regression(columns, design.y - design.offset, layout, design.root_weights)
 
 
 def left_out(design: Design, coding: Coding, layout: Layout, problem: Problem) -> list[str]:

@@ -1,112 +1,118 @@
-"""The losses, and the one call into the compiled M-estimator."""
+"""The estimators. A new one is a subclass of `Estimator`; naming it puts it in `ESTIMATORS`."""
+
+from __future__ import annotations
 
 import math
-from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar
 
-import numpy as np
+from gpformula.errors import GpError
+from gpformula.estimators.kernels import Fits
+from gpformula.estimators.losses import HUBER, BisquareLoss, HampelLoss, HuberLoss, Loss, SquaredLoss, finished
+from gpformula.estimators.m_estimates import Job, iterate, m_estimates
+from gpformula.estimators.s_estimate import s_estimate
+from gpformula.linalg.arrays import Floats, length
+from gpformula.options import is_number
 
-from gpformula.estimators import kernels
-from gpformula.linalg.arrays import Bools, Floats, length
-
-TOLERANCE = 1e-12  # a step of the fitted values, in scales
-MAX_STEPS = 10_000
-TWO_THREAD_CELLS = 200_000_000  # above this, a second thread's copy of a subset takes too much memory
-THREADED_CELLS = 150_000  # rows times columns; below this, starting threads costs more than it saves
-
-_KINDS = {"huber": kernels.HUBER, "hampel": kernels.HAMPEL}
-_NEVER = np.zeros(1, bool)
-
-
-class Fits(NamedTuple):
-    """Several fits, as coordinates in one basis."""
-
-    coordinates: Floats  # (models, k)
-    scales: Floats
-    converged: Bools
-
-    @classmethod
-    def finished(cls, coordinates: Floats) -> "Fits":
-        """Projections, which need no iteration and have no scale yet."""
-        return cls(coordinates, np.zeros(len(coordinates)), ~np.zeros(len(coordinates), bool))
-
-    def overwrite(self, which: Bools, others: "Fits") -> None:
-        for old, new in zip(self, others, strict=True):
-            old[which] = new
-
-
-class Description(NamedTuple):
-    weights: Floats
-    mean_rho: float
-    tau: float  # the effective error scale: `stddev` of R's summary.rlm
-    optimism: float  # a = mean psi^2 / mean psi', RFPE's price of a column
+ESTIMATORS: dict[str, type[Estimator]] = {}
 
 
 @dataclass(frozen=True)
 class Estimator:
-    name: str
+    """An M-estimate as `MASS::rlm` makes it: from least squares, with each fit's own MAD as the scale."""
+
     tuning: tuple[float, ...]
 
+    name: ClassVar[str]  # The value of `estimator=`.
+    title: ClassVar[str]
+    loss_type: ClassVar[type[Loss]]
+    default_tuning: ClassVar[tuple[float, ...]]
+    tuning_help: ClassVar[str] = "one positive number"
+    scale_title: ClassVar[str] = "Robust residual scale"
+    scale_rule: ClassVar[str] = "mad"  # What `.rlm` reports as its scale estimate.
+    r_fitter: ClassVar[str] = "rlm"  # The file in export/r that makes this fit in R.
+    r_tolerance: ClassVar[float] = 1e-7  # How closely R can repeat it.
+    is_anchored: ClassVar[bool] = False  # Subsets take the full fit's scale and row weights, and start from it.
+
+    def __init_subclass__(cls) -> None:
+        ESTIMATORS[cls.name] = cls
+
+    @classmethod
+    def tuned(cls, tuning: Any) -> Estimator:
+        """With the user's constants, or with its own for None."""
+        if tuning is None:
+            return cls(cls.default_tuning)
+        values = tuning if isinstance(tuning, tuple) else (tuning,)
+        is_positive = all(is_number(value) and value > 0 for value in values)
+        if not (is_positive and len(values) == len(cls.default_tuning) > 0 and cls.accepts(values)):
+            raise GpError(f"tuning={tuning!r} does not suit estimator={cls.name!r}. Use {cls.tuning_help}.")
+        return cls(tuple(map(float, values)))
+
+    @staticmethod
+    def accepts(tuning: tuple[float, ...]) -> bool:
+        return True
+
+    @cached_property
+    def loss(self) -> Loss:
+        return self.loss_type(self.tuning)
+
     @property
-    def loss(self) -> Floats:
-        constants = self.tuning if len(self.tuning) == 3 else (0.0, 0.0, *self.tuning)
-        return np.array([_KINDS.get(self.name, kernels.BISQUARE), *constants], float)
+    def is_robust(self) -> bool:
+        return self.loss.has_bounded_psi
 
-    def describe(self, resid: Floats, scale: float, p: int) -> Description:
-        n = len(resid)
-        if self.name == "ols":
-            squares = (length(resid) / scale) ** 2
-            return Description(np.ones(n), squares / n / 2, scale * math.sqrt(squares / (n - p)), squares / n)
-        weights = np.empty(n)
-        rho, psi2, slope, slope2 = kernels.describe(resid, scale, self.loss, weights)
-        if slope <= 0:
-            return Description(weights, rho, math.inf, math.inf)
-        kappa = 1 + p * (slope2 - slope**2) / ((n - 1) * slope**2)
-        return Description(weights, rho, scale * math.sqrt(psi2 * n / (n - p)) * kappa / slope, psi2 / slope)
+    def fit(self, job: Job) -> Fits:
+        return m_estimates(job, self.loss)
 
-    def iterate(
-        self,
-        vectors: Floats,
-        y: Floats,
-        starts: Floats,
-        *,
-        floor: float,
-        subsets: tuple[Floats, Bools] | None = None,
-        rule: int = kernels.MAD_SCALE,
-        scale: float = 0.0,
-        tolerance: float = TOLERANCE,
-        max_steps: int = MAX_STEPS,
-    ) -> Fits:
-        """Reweight from each start, on all of `vectors` or on `subsets`: (loadings, masks of columns)."""
-        count, k = starts.shape
-        loadings, columns = subsets or (np.empty((k, k)), np.ones((count, k), bool))
-        fits = Fits(starts.copy(), np.zeros(count) + scale, np.empty(count, bool))
+    def scale_of(self, resid: Floats, p: int, iterated: float) -> float:
+        """The scale to report, given the one at which the iteration ended."""
+        return iterated
 
-        sizes = columns.sum(axis=1).tolist()
-        scratch_shape = 3 + max(size * (size < k) for size in sizes), len(y)
 
-        def run(parts: Iterable[slice], stop: Bools) -> None:
-            scratch = np.empty(scratch_shape)  # numpy, unlike numba, asks for large pages
-            for part in parts:
-                results = fits.coordinates[part], fits.scales[part], fits.converged[part]
-                settings = self.loss, rule, floor, tolerance, max_steps, stop
-                kernels.fit_subsets(vectors, loadings, columns[part], y, *results, *settings, scratch)
+class Huber(Estimator):
+    name, title, loss_type, default_tuning = "huber", "Huber M-estimation", HuberLoss, HUBER.tuning
 
-        if len(y) * sum(sizes) < THREADED_CELLS:
-            run([slice(None)], _NEVER)
-            return fits
-        # Threads use both cores, and leave this one free to hear Ctrl-C. Each fit is computed alone, so
-        # the numbers do not depend on how they are shared out.
-        stop, step = np.zeros(1, bool), 1 + count // 8
-        waiting = iter([slice(at, at + step) for at in range(0, count, step)])
-        pool = ThreadPoolExecutor(2)
-        try:
-            n_threads = 2 if count > 1 and math.prod(scratch_shape) < TWO_THREAD_CELLS else 1
-            for job in [pool.submit(run, waiting, stop) for _ in range(n_threads)]:
-                job.result()
-        finally:
-            stop[0] = True
-            pool.shutdown(wait=False)
-        return fits
+
+class MM(Estimator):
+    """An S-estimate with 50% breakdown, then an M-step at its scale, as `robustbase::lmrob` makes it."""
+
+    name, title, loss_type, default_tuning = "mm", "MM-estimation", BisquareLoss, (4.685061,)
+    scale_rule, r_fitter, is_anchored = "S-estimate", "mm", True
+    r_tolerance = 1e-4  # There are two random searches for one S-estimate.
+
+    def fit(self, job: Job) -> Fits:
+        if job.starts is None:
+            basis, response = job.data.basis, job.data.response
+            start, scale = s_estimate(basis, response.clipped, response.exact_scale)
+            if response.follows_clipped_rows(basis.vectors, start[None])[0]:
+                start, scale = s_estimate(basis, response.values, response.exact_scale)
+            job = replace(job, starts=start[None], scale=max(scale, response.exact_scale))
+        return super().fit(job)
+
+
+class Bisquare(Estimator):
+    name, title, loss_type, default_tuning = "bisquare", "Bisquare M-estimation", BisquareLoss, (4.685,)
+
+
+class Hampel(Estimator):
+    name, title, loss_type, default_tuning = "hampel", "Hampel M-estimation", HampelLoss, (2.0, 4.0, 8.0)
+    tuning_help = "three numbers with 0 < a <= b < c"
+
+    @staticmethod
+    def accepts(tuning: tuple[float, ...]) -> bool:
+        return tuning[0] <= tuning[1] < tuning[2]
+
+
+class LeastSquares(Estimator):
+    name, title, loss_type, default_tuning = "ols", "Least squares", SquaredLoss, ()
+    tuning_help, scale_title, scale_rule, r_fitter = "None", "Residual standard error", "root mean square", "ols"
+
+    def fit(self, job: Job) -> Fits:
+        response = job.data.response
+        if job.backend == "numba":
+            return finished(job.first(response.values))
+        any_scale = max(length(response.values), response.spread)  # No row is downweighted.
+        return iterate(replace(job, scale=any_scale), self.loss, response.values)
+
+    def scale_of(self, resid: Floats, p: int, iterated: float) -> float:
+        return length(resid) / math.sqrt(len(resid) - p)

@@ -7,51 +7,102 @@ a corner of Huber's psi and the same rows give the median, the fixed point solve
 taken only if it lies on that same piece. With very many rows the pieces are tiny, so the last stretch to that
 piece is made by Newton steps, once the path is near its end and the loss is firmly convex there.
 
-Matrices hold one column of the design in each row. A loss is the array (kind, a, b, c).
+Matrices hold one column of the design in each row.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from gpformula.linalg.arrays import (
-    Bools,
-    Floats,
-    IntMatrix,
-    IntVector,
-    Mask,
-    MaskMatrix,
-    Matrix,
-    Vector,
-)
+from gpformula.linalg.arrays import Bools, Floats, IntMatrix, IntVector, Mask, MaskMatrix, Matrix, Vector
 from gpformula.linalg.jit import inlined, inner, int64, kernel
 
-HUBER, BISQUARE, HAMPEL = 0, 1, 2
-MAD_SCALE, FIXED_SCALE, S_SCALE = 0, 1, 2
-MAD_CONSTANT = 0.6745  # rounded as in MASS
-REVERSALS_BEFORE_DAMPING = 40
-TALL, NEAR = 20_000, 0.02  # rows; and a step of the fitted values, in scales
-SINGULAR = 1e-13
-ROUNDING = 8e-16
-CHUNK = 4096  # rows handled at a time, to stay in the cache
+HUBER, BISQUARE, HAMPEL = 0, 1, 2  # The families of psi.
+MAD_SCALE, FIXED_SCALE, S_SCALE = 0, 1, 2  # How the scale is found at each step.
+MAD_CONSTANT = 0.6745  # The normal law's MAD, rounded as in MASS.
+REVERSALS_BEFORE_DAMPING = 40  # A scale that converges does not change direction this often.
+LEAST_DAMPING = 1 / 64  # Smaller steps could not converge within the limit on steps.
+TALL = 20_000  # With this many rows, the path seldom stays on one piece for two steps.
+NEAR = 0.02  # After a step of this many scales, the path is near enough its end for Newton's method.
+MOST_NEWTON_STEPS = 8  # They converge in three or four, or never.
+FIRMLY_CONVEX = 0.2  # Newton's method needs this share of least squares' curvature in every direction.
+SOLVABLE = 1e-4  # With less curvature than this, a piece's fixed point is not worth solving for.
+SINGULAR = 1e-13  # A smaller pivot is rounding.
+ALIASED = 1e-9  # Among aliased columns, one that adds this share of its length to the others adds nothing.
+ROUNDING = 8e-16  # The relative error of a coordinate.
+CHUNK = 4096  # This many rows are handled at a time, to stay in the cache.
+
+# The fields of the array that `follow_mad` keeps.
+SCALE, DAMPING, REVERSALS, DIRECTION = 0, 1, 2, 3
+
+
+class Psi(NamedTuple):
+    """A family and its constants. Only Hampel's has `a` and `b`."""
+
+    family: int
+    a: float
+    b: float
+    c: float
+
+
+class Rule(NamedTuple):
+    """How the scale is found, and when a fit ends."""
+
+    scaling: int
+    least_scale: float  # A fit ends when its scale falls to this.
+    tolerance: float  # It has converged when the fitted values move by less than this many scales.
+    max_steps: int
+
+
+class Subsets(NamedTuple):
+    """The models to fit. The design's columns are `loadings @ vectors`, and each mask picks some."""
+
+    vectors: Matrix  # (r, n), orthonormal
+    loadings: Matrix  # (k, r)
+    masks: MaskMatrix  # (models, k)
+
+
+class Fits(NamedTuple):
+    """Several fits, as coordinates in one basis."""
+
+    coordinates: Matrix  # (models, r)
+    scales: Vector
+    converged: Mask
+
+
+class _Work(NamedTuple):
+    """The arrays of the fit in progress."""
+
+    resid: Floats
+    weights: Floats
+    pull: Floats  # Each row's weight times its residual.
+    coef: Floats
+    step: Floats
+    drift: Floats
+    gram: Floats
+    rows: Floats  # The downweighted rows of a chunk.
+    packed: Floats  # Their values, side by side.
 
 
 @inner
-def _weight(u: float, kind: float, a: float, b: float, c: float) -> float:
+def _weight(u: float, psi: Psi) -> float:
     """psi(u) / u for u >= 0."""
-    if kind == HUBER:
+    family, a, b, c = psi
+    if family == HUBER:
         return c / max(u, c)
-    if kind == BISQUARE:
+    if family == BISQUARE:
         inside = max(1.0 - (u / c) * (u / c), 0.0)
         return inside * inside
     return a / max(u, a) * min(max((c - u) / (c - b), 0.0), 1.0)
 
 
 @inlined
-def _rho(u: float, kind: float, a: float, b: float, c: float) -> float:
-    if kind == HUBER:
+def _rho(u: float, psi: Psi) -> float:
+    family, a, b, c = psi
+    if family == HUBER:
         return min(u, c) * (u - 0.5 * min(u, c))
-    if kind == BISQUARE:
+    if family == BISQUARE:
         inside = max(1.0 - (u / c) * (u / c), 0.0)
         return c * c / 6.0 * (1.0 - inside * inside * inside)
     descent = min(max(u - b, 0.0), c - b)
@@ -59,31 +110,44 @@ def _rho(u: float, kind: float, a: float, b: float, c: float) -> float:
 
 
 @inlined
-def _slope(u: float, kind: float, a: float, b: float, c: float) -> float:
+def _slope(u: float, psi: Psi) -> float:
     """psi'(u) for u >= 0."""
-    if kind == HUBER:
+    family, a, b, c = psi
+    if family == HUBER:
         return 1.0 if u <= c else 0.0
-    if kind == BISQUARE:
+    if family == BISQUARE:
         square = min((u / c) * (u / c), 1.0)
         return (1.0 - square) * (1.0 - 5.0 * square)
     return 1.0 if u <= a else (-a / (c - b) if b < u <= c else 0.0)
 
 
 @kernel
-def describe(resid: Vector, scale: float, loss: Vector, weights: Vector) -> tuple[float, float, float, float]:
-    """Fill in the weights; return the means of rho, psi^2, psi' and psi'^2."""
-    kind, a, b, c = loss[0], loss[1], loss[2], loss[3]
+def describe(
+    resid: Vector, scale: float, psi: Psi, weights: Vector, slopes: Vector
+) -> tuple[float, float, float, float]:
+    """Fill in each row's weight and psi'; return the means of rho, psi^2, psi' and psi'^2."""
     n = len(resid)
     rho = psi2 = slope = slope2 = 0.0
     for i in range(n):
         u = min(abs(resid[i]) / scale, 1e300)
-        weights[i] = _weight(u, kind, a, b, c)
-        psi, derivative = u * weights[i], _slope(u, kind, a, b, c)
-        rho += _rho(u, kind, a, b, c) / n
-        psi2 += psi * psi
-        slope += derivative
-        slope2 += derivative * derivative
+        weights[i], slopes[i] = _weight(u, psi), _slope(u, psi)
+        rho += _rho(u, psi) / n
+        psi2 += (u * weights[i]) * (u * weights[i])
+        slope += slopes[i]
+        slope2 += slopes[i] * slopes[i]
     return rho, psi2 / n, slope / n, slope2 / n
+
+
+@kernel
+def follow_mad(state: Vector, mad: float) -> float:
+    """The next scale: the MAD itself, or part of the way to it if the scale keeps changing direction."""
+    if (mad - state[SCALE]) * state[DIRECTION] < 0:
+        state[REVERSALS] += 1
+        if state[REVERSALS] % REVERSALS_BEFORE_DAMPING == 0:
+            state[DAMPING] = max(0.5 * state[DAMPING], LEAST_DAMPING)
+    state[DIRECTION] = 1.0 if mad > state[SCALE] else -1.0
+    state[SCALE] = mad if state[DAMPING] == 1.0 else state[SCALE] + state[DAMPING] * (mad - state[SCALE])
+    return state[SCALE]
 
 
 @inner
@@ -169,10 +233,9 @@ def _residuals(basis: Floats, y: Floats, coef: Floats, resid: Floats) -> None:
 
 
 @inner
-def _normal_equations(
-    basis: Floats, weights: Floats, pull: Floats, gram: Floats, cross: Floats, rows: Floats, packed: Floats
-) -> None:
-    """gram (lower half) = Q'WQ, from the rows with w < 1 alone; cross = Q'pull."""
+def _normal_equations(basis: Floats, work: _Work) -> None:
+    """Set the lower half of `gram` to Q'WQ, from the rows with w < 1 alone, and `step` to Q'pull."""
+    weights, pull, gram, cross, rows, packed = work.weights, work.pull, work.gram, work.step, work.rows, work.packed
     p = len(basis)
     for j in range(p):
         _clear(gram[j], p + 4)
@@ -277,30 +340,33 @@ def _extend(span: Floats, rank: int, vector: Floats, least: float) -> float:
     return math.sqrt(left)
 
 
-@inner
-def _span(loadings: Floats, columns: Bools, span: Floats) -> int:
+@kernel
+def find_span(loadings: Matrix, columns: Mask, span: Matrix) -> int:
     """Put an orthonormal basis for the chosen rows of `loadings` in `span`, and return its size."""
-    k = len(loadings)
+    k, r = loadings.shape
     rank = chosen = int64(0)
     for j in range(k):
         chosen += columns[j]
+    if chosen == k:
+        for j in range(r):
+            _clear(span[j], r)
+            span[j, j] = 1.0
+        return r
+    least = 0.0 if k == r else ALIASED * ALIASED
     for j in range(k):
-        if chosen == k:
-            _clear(span[j], k)
-            span[j, j], rank = 1.0, k
-        elif columns[j] and _extend(span, rank, loadings[j], 0.0) > 0:
+        if columns[j] and rank < r and _extend(span, rank, loadings[j], least) > 0:
             rank += 1
     return rank
 
 
 @kernel
-def project(loadings: Matrix, subsets: MaskMatrix, target: Vector, coordinates: Matrix) -> None:
+def project(loadings: Matrix, masks: MaskMatrix, target: Vector, coordinates: Matrix) -> None:
     """Add to each row of `coordinates` the least-squares fit of `target` on that subset of columns."""
-    k = len(target)
-    span = np.empty((k, k))
-    for subset in range(len(subsets)):
-        for j in range(_span(loadings, subsets[subset], span)):
-            _add(_dot(span[j], target, k), span[j], coordinates[subset], k)
+    r = loadings.shape[1]
+    span = np.empty((r, r))
+    for model in range(len(masks)):
+        for j in range(find_span(loadings, masks[model], span)):
+            _add(_dot(span[j], target, r), span[j], coordinates[model], r)
 
 
 @inlined
@@ -334,112 +400,141 @@ def _jump(basis: Floats, resid: Floats, lower: float, upper: float, step: Floats
     return middles == 2 - (len(resid) & 1) and feedback < 0.99 * middles * MAD_CONSTANT
 
 
-@kernel
-def fit_subsets(
-    full_basis: Matrix,
-    loadings: Matrix,
-    subsets: MaskMatrix,
-    y: Vector,
-    coordinates: Matrix,
-    scales: Vector,
-    converged: Mask,
-    loss: Vector,
-    rule: int,
-    floor: float,
-    tolerance: float,
-    max_steps: int,
-    stop: Mask,
-    scratch: Matrix,
-) -> None:
-    """Fit each subset of columns. `coordinates` and `scales` hold the starts and get the fits.
+@inner
+def _solve_for_step(basis: Floats, work: _Work) -> float:
+    """Set `step` from `weights` and `pull`. Returns the least curvature, where least squares has 1."""
+    _normal_equations(basis, work)
+    curvature = _factor(work.gram, len(basis))
+    _solve(work.gram, work.step, len(basis))
+    return curvature
 
-    A fit also ends when its scale falls to `floor` (an exact fit), or when another thread sets `stop`.
+
+@inlined
+def _reweighting_step(basis: Floats, scale: float, psi: Psi, work: _Work) -> None:
+    resid, weights, pull = work.resid, work.weights, work.pull
+    for i in range(len(resid)):
+        weights[i] = _weight(abs(resid[i]) / scale, psi)
+        pull[i] = weights[i] * resid[i]
+    _solve_for_step(basis, work)
+
+
+@inlined
+def _newton_step(basis: Floats, corner: float, work: _Work) -> float:
+    """The step to the minimum of Huber's loss, if no row were to cross a corner. Returns the least curvature."""
+    resid, weights, pull = work.resid, work.weights, work.pull
+    for i in range(len(resid)):
+        weights[i] = 1.0 if abs(resid[i]) <= corner else 0.0
+        pull[i] = min(max(resid[i], -corner), corner)
+    return _solve_for_step(basis, work)
+
+
+@inlined
+def _find_drift(basis: Floats, scale: float, work: _Work) -> None:
+    """After a Newton step, set `drift` to how its end moves with the scale."""
+    weights, pull = work.weights, work.pull
+    for i in range(len(pull)):
+        pull[i] *= (1.0 - weights[i]) / scale
+    for j in range(len(basis)):
+        work.drift[j] = _dot(basis[j], pull, len(pull))
+    _solve(work.gram, work.drift, len(basis))
+
+
+@inlined
+def _take_step(work: _Work, p: int) -> tuple[float, float]:
+    """Returns how far the coordinates moved, and how much of that may be rounding."""
+    moved = size = 0.0
+    for j in range(p):
+        work.coef[j] += work.step[j]
+        moved += abs(work.step[j])
+        size = max(size, abs(work.coef[j]))
+    return moved, ROUNDING * size * p
+
+
+@inlined
+def _iterate(
+    basis: Floats, y: Floats, scale: float, psi: Psi, rule: Rule, stop: Bools, work: _Work
+) -> tuple[float, bool]:
+    """Reweight from `work.coef` to the fixed point. Returns the scale, and whether it converged."""
+    p, n = basis.shape
+    resid, state = work.resid, np.empty(4)
+    state[SCALE], state[DAMPING], state[REVERSALS], state[DIRECTION] = scale, 1.0, 0.0, 0.0
+    has_pieces = psi.family == HUBER and rule.scaling == MAD_SCALE
+    newton_steps = MOST_NEWTON_STEPS if n >= max(TALL, 200 * p) else 0
+    lower, upper, moved = 0.0, 0.0, math.inf
+    last_piece = tried_piece = 0
+    jumped = settled = False
+    for count in range(rule.max_steps + 1):
+        # Find the residuals and their scale.
+        _residuals(basis, y, work.coef, resid)
+        if rule.scaling == MAD_SCALE or (rule.scaling == S_SCALE and count == 0):
+            reach = 2.0 * moved / math.sqrt(n)
+            lower, upper = _middle(resid, lower - reach, upper + reach, work.pull)
+            state[DIRECTION] *= not jumped  # A jump is no reversal.
+            scale = follow_mad(state, (0.5 * lower + 0.5 * upper) / MAD_CONSTANT)
+        if rule.scaling == S_SCALE:
+            scale = _s_scale(resid, max(scale, rule.least_scale), psi.c, 0.5 * (n - p))
+
+        # A jump that stayed on its piece has reached the fixed point. Any other is taken back.
+        piece = _piece(resid, psi.c * scale, lower, upper) if has_pieces else 0
+        if jumped and piece != last_piece:
+            _add(-1.0, work.step, work.coef, p)
+            moved, last_piece, jumped = math.inf, 0, False
+            continue
+        settled = settled or jumped or scale <= rule.least_scale
+        if settled or count == rule.max_steps or stop[0]:
+            break
+
+        # Take a short cut if there is one, or else a step of plain reweighting.
+        can_jump = piece == last_piece and piece != tried_piece and state[DAMPING] == 1.0
+        is_newton = piece != last_piece and newton_steps > 0 and moved < NEAR * scale * math.sqrt(n)
+        last_piece = piece
+        if can_jump or is_newton:
+            curvature = _newton_step(basis, psi.c * scale, work)
+            is_newton = is_newton and curvature > FIRMLY_CONVEX
+            newton_steps = newton_steps - 1 if is_newton else 0
+            if can_jump and curvature > SOLVABLE:
+                _find_drift(basis, scale, work)
+                jumped = _jump(basis, resid, lower, upper, work.step, work.drift)
+            tried_piece = piece if can_jump else tried_piece
+        if not (jumped or is_newton):
+            _reweighting_step(basis, scale, psi, work)
+        moved, rounding = _take_step(work, p)
+        settled = not jumped and moved <= state[DAMPING] * rule.tolerance * scale * math.sqrt(n) + rounding
+    return scale, settled
+
+
+@inlined
+def _make_work(r: int, scratch: Floats) -> _Work:
+    rows = np.empty(min(scratch.shape[1], CHUNK if r <= 32 else CHUNK // 4))
+    gram, packed = np.empty((r, r + 4)), np.empty((r + 4, len(rows) + 8))
+    for j in range(r + 4):
+        _clear(packed[j], packed.shape[1])
+    return _Work(scratch[0], scratch[1], scratch[2], np.empty(r), np.empty(r), np.empty(r), gram, rows, packed)
+
+
+@kernel
+def fit_subsets(subsets: Subsets, y: Vector, fits: Fits, psi: Psi, rule: Rule, stop: Mask, scratch: Matrix) -> None:
+    """Fit each subset. `fits` holds the starts, and gets the fits. Another thread may set `stop`.
+
     `scratch` needs three rows of n, and one more for each column of the largest proper subset.
     """
-    k, n = full_basis.shape
-    kind, a, b, c = loss[0], loss[1], loss[2], loss[3]
-    resid, weights, pull = scratch[0], scratch[1], scratch[2]
-    coef, step, drift, rows = np.empty(k), np.empty(k), np.empty(k), np.empty(min(n, CHUNK if k <= 32 else 1024))
-    span, gram, packed = np.empty((k, k)), np.empty((k, k + 4)), np.empty((k + 4, len(rows) + 8))
-    for j in range(k + 4):
-        _clear(packed[j], packed.shape[1])
-    for fit in range(len(subsets)):
+    r = len(subsets.vectors)
+    work, span = _make_work(r, scratch), np.empty((r, r))
+    for model in range(len(subsets.masks)):
         if stop[0]:
             return
-        p = _span(loadings, subsets[fit], span)
-        basis = full_basis
-        if p < k:
+        coordinates = fits.coordinates[model]
+        p = find_span(subsets.loadings, subsets.masks[model], span)
+        basis = subsets.vectors
+        if p < len(scratch) - 2:  # Only the full model is wider.
             basis = scratch[3 : 3 + p]
-            _restrict(full_basis, span, basis)
+            _restrict(subsets.vectors, span, basis)
         for j in range(p):
-            coef[j] = _dot(span[j], coordinates[fit], k)
-
-        scale, lower, upper, last_change = scales[fit], 0.0, 0.0, 0.0
-        moved, damping, reversals = math.inf, 1.0, 0
-        last_piece = tried_piece = 0
-        newton_steps = 8 if n >= max(TALL, 200 * p) else 0
-        jumped = settled = False
-        for count in range(max_steps + 1):
-            _residuals(basis, y, coef, resid)
-            if rule == MAD_SCALE or (rule == S_SCALE and count == 0):
-                reach = 2.0 * moved / math.sqrt(n)
-                lower, upper = _middle(resid, lower - reach, upper + reach, pull)
-                mad = (0.5 * lower + 0.5 * upper) / MAD_CONSTANT
-                if not jumped and (mad - scale) * last_change < 0:  # a cycle is damped to its fixed point
-                    reversals += 1
-                    if reversals % REVERSALS_BEFORE_DAMPING == 0:
-                        damping = max(0.5 * damping, 1.0 / 64)
-                last_change = 1.0 if mad > scale else -1.0
-                scale = mad if damping == 1.0 else scale + damping * (mad - scale)
-            if rule == S_SCALE:
-                scale = _s_scale(resid, max(scale, floor), c, 0.5 * (n - p))
-            piece = _piece(resid, c * scale, lower, upper) if kind == HUBER and rule == MAD_SCALE else 0
-            if jumped and piece != last_piece:
-                _add(-1.0, step, coef, p)
-                moved, last_piece, jumped = math.inf, 0, False
-                continue
-            settled = settled or jumped or scale <= floor
-            if settled or count == max_steps or stop[0]:
-                break
-
-            can_jump = piece == last_piece and piece != tried_piece and damping == 1.0
-            is_newton = piece != last_piece and newton_steps > 0 and moved < NEAR * scale * math.sqrt(n)
-            last_piece = piece
-            if can_jump or is_newton:
-                for i in range(n):
-                    weights[i] = 1.0 if abs(resid[i]) <= c * scale else 0.0
-                    pull[i] = min(max(resid[i], -c * scale), c * scale)
-                _normal_equations(basis, weights, pull, gram, step, rows, packed)
-                curvature = _factor(gram, p)
-                _solve(gram, step, p)
-                is_newton = is_newton and curvature > 0.2
-                newton_steps = newton_steps - 1 if is_newton else 0
-                if can_jump and curvature > 1e-4:
-                    for i in range(n):
-                        pull[i] *= (1.0 - weights[i]) / scale
-                    for j in range(p):
-                        drift[j] = _dot(basis[j], pull, n)
-                    _solve(gram, drift, p)
-                    jumped = _jump(basis, resid, lower, upper, step, drift)
-                tried_piece = piece if can_jump else tried_piece
-            if not (jumped or is_newton):
-                for i in range(n):
-                    weights[i] = _weight(abs(resid[i]) / scale, kind, a, b, c)
-                    pull[i] = weights[i] * resid[i]
-                _normal_equations(basis, weights, pull, gram, step, rows, packed)
-                _factor(gram, p)
-                _solve(gram, step, p)
-            moved = size = 0.0
-            for j in range(p):
-                coef[j] += step[j]
-                moved += abs(step[j])
-                size = max(size, abs(coef[j]))
-            settled = not jumped and moved <= damping * tolerance * scale * math.sqrt(n) + ROUNDING * size * p
-
-        scales[fit], converged[fit] = scale, settled
-        _clear(coordinates[fit], k)
+            work.coef[j] = _dot(span[j], coordinates, r)
+        fits.scales[model], fits.converged[model] = _iterate(basis, y, fits.scales[model], psi, rule, stop, work)
+        _clear(coordinates, r)
         for j in range(p):
-            _add(coef[j], span[j], coordinates[fit], k)
+            _add(work.coef[j], span[j], coordinates, r)
 
 
 @kernel

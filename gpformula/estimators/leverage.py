@@ -7,12 +7,11 @@ moves the M-estimate by much more than its own uncertainty.
 
 import numpy as np
 
-from gpformula.estimators.estimators import Estimator
+from gpformula.estimators.estimators import MM, Estimator
 from gpformula.estimators.fitting import fit_model
-from gpformula.estimators.problem import Problem, Response
+from gpformula.estimators.problem import Problem, Regressand, Response
 from gpformula.linalg.arrays import Bools, Floats, Ints, length
 from gpformula.linalg.basis import orthonormalise
-from gpformula.options import DEFAULT_TUNING
 
 SAMPLE_ROWS = 2_000
 NEGLIGIBLE = 0.01  # of the largest leverage; many rows always include a few mild cases
@@ -23,7 +22,7 @@ def _refit(problem: Problem, resid: Floats, rows: Ints | Bools, estimator: Estim
     """How a fit to some rows differs from the present one, on all rows; and its scale."""
     loadings, vectors = problem.basis.loadings, problem.basis.vectors
     basis = orthonormalise(loadings @ vectors[:, rows], None, False)
-    fit = fit_model(basis, Response.build(resid[rows], None, False), estimator, "numba")
+    fit = fit_model(Regressand(basis, Response.build(resid[rows], None, False)), estimator, "numba")
     return (basis.coefficient_map() @ fit.coordinates) @ loadings[basis.kept] @ vectors, fit.scale
 
 
@@ -36,7 +35,7 @@ def misleading_rows(problem: Problem, resid: Floats, estimator: Estimator) -> In
     if k < 2 or n < 2 * k + 4:  # so few rows cannot outvote any
         return nothing
     sample = np.random.default_rng(0).choice(n, SAMPLE_ROWS, replace=False) if n > SAMPLE_ROWS else np.arange(n)
-    shift, scale = _refit(problem, resid, sample, Estimator("mm", DEFAULT_TUNING["mm"]))
+    shift, scale = _refit(problem, resid, sample, MM.tuned(None))
     if scale == 0:
         return nothing
     distance = np.abs(resid - shift).clip(max=1e100 * scale) / scale

@@ -1,93 +1,87 @@
 """M-estimates of subsets of columns, by either back end, with the cures for their failures."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
 from gpformula.estimators import kernels
-from gpformula.estimators.estimators import Estimator, Fits
-from gpformula.estimators.problem import Response
-from gpformula.linalg.arrays import Bools, Floats, length
-from gpformula.linalg.basis import Basis
-from gpformula.options import DEFAULT_TUNING
-
-HUBER = Estimator("huber", DEFAULT_TUNING["huber"])
+from gpformula.estimators.kernels import Fits, Rule, Subsets
+from gpformula.estimators.losses import HUBER, MAX_STEPS, TOLERANCE, Loss, finished, overwrite
+from gpformula.estimators.metric import project
+from gpformula.estimators.problem import Regressand
+from gpformula.linalg.arrays import Bools, Floats
 
 
-def project(loadings: Floats, columns: Bools, target: Floats) -> Floats:
-    """The least-squares fit of `target` on each subset of columns, as coordinates."""
-    coordinates = np.zeros(columns.shape)
-    kernels.project(loadings, columns, target, coordinates)
-    return coordinates
+@dataclass(frozen=True)
+class Job:
+    """Some subsets of columns to fit."""
+
+    data: Regressand
+    masks: Bools
+    starts: Floats | None = None  # None is least squares.
+    scale: float | None = None  # None is each fit's own MAD.
+    backend: str = "numba"
+
+    def of(self, chosen: Bools) -> "Job":
+        return replace(self, masks=self.masks[chosen], starts=None if self.starts is None else self.starts[chosen])
+
+    def first(self, y: Floats) -> Floats:
+        basis = self.data.basis
+        return project(basis.loadings, self.masks, basis.vectors @ y) if self.starts is None else self.starts
 
 
-def m_estimates(
-    basis: Basis,
-    response: Response,
-    estimator: Estimator,
-    columns: Bools,
-    starts: Floats | None = None,
-    fixed_scale: float | None = None,
-    backend: str = "numba",
-) -> Fits:
-    """Fit each subset of columns, from `starts` or else from least squares."""
-
-    def iterate(y: Floats, subsets: Bools, first: Floats, estimator: Estimator, scale: float | None) -> Fits:
-        if backend == "statsmodels":
-            return _by_rlm(basis, y, subsets, first, estimator, response.floor, scale)
-        rule = kernels.MAD_SCALE if scale is None else kernels.FIXED_SCALE
-        where = basis.loadings, subsets
-        return estimator.iterate(
-            basis.vectors, y, first, floor=response.floor, subsets=where, rule=rule, scale=scale or 0.0
-        )
-
-    def fit(y: Floats, chosen: slice | Bools) -> Fits:
-        subsets = columns[chosen]
-        first = project(basis.loadings, subsets, basis.vectors @ y) if starts is None else starts[chosen]
-        if estimator.name == "ols":  # any scale will do, as no row is downweighted
-            scale = max(length(y), response.spread)
-            return Fits.finished(first) if backend == "numba" else iterate(y, subsets, first, estimator, scale)
-        fits = iterate(y, subsets, first, estimator, fixed_scale)
-        if starts is None and estimator.name != "huber":
-            # An outlier can drag a whole level so far that all its rows get weight 0, and stay there.
-            stranded = _stranded(basis, y, subsets, fits, estimator)
-            if stranded.any():
-                first = iterate(y, subsets[stranded], first[stranded], HUBER, None).coordinates
-                fits.overwrite(stranded, iterate(y, subsets[stranded], first, estimator, None))
-        return fits
-
-    if estimator.name == "ols" or response.clipped is response.values:
-        return fit(response.values, slice(None))
-    fits = fit(response.clipped, slice(None))
-    if (again := response.follows_clipped_rows(basis.vectors, fits.coordinates)).any():
-        fits.overwrite(again, fit(response.values, again))
+def m_estimates(job: Job, loss: Loss) -> Fits:
+    """Far responses are moved in, where psi is the same, unless a fit then comes near them."""
+    response = job.data.response
+    fits = _unstranded(job, loss, response.clipped)
+    if response.clipped is not response.values:
+        again = response.follows_clipped_rows(job.data.basis.vectors, fits.coordinates)
+        if again.any():
+            overwrite(fits, again, _unstranded(job.of(again), loss, response.values))
     return fits
 
 
-def _span(basis: Basis, subset: Bools) -> Floats:
-    """Orthonormal coordinates for a subset of columns, one in each row."""
-    return np.eye(len(subset)) if subset.all() else np.linalg.qr(basis.loadings[subset].T)[0].T
+def _unstranded(job: Job, loss: Loss, y: Floats) -> Fits:
+    """An outlier can drag a whole level so far that all its rows get weight 0. Such a fit restarts from Huber's."""
+    fits = iterate(job, loss, y)
+    if job.starts is None and not loss.is_convex and (stranded := _stranded(job, y, fits, loss)).any():
+        job = job.of(stranded)
+        overwrite(fits, stranded, iterate(replace(job, starts=iterate(job, HUBER, y).coordinates), loss, y))
+    return fits
 
 
-def _stranded(basis: Basis, y: Floats, subsets: Bools, fits: Fits, estimator: Estimator) -> Bools:
-    """Which fits have a direction that only rejected rows support."""
-    stranded = np.zeros(len(subsets), bool)
-    for at, subset in enumerate(subsets):
-        is_rejected = np.abs(y - fits.coordinates[at] @ basis.vectors) >= estimator.tuning[-1] * fits.scales[at]
-        rejected = basis.vectors[:, is_rejected]
-        if np.vdot(rejected, rejected) > 0.99:
-            rejected = _span(basis, subset) @ rejected
-            stranded[at] = np.linalg.eigvalsh(rejected @ rejected.T).max(initial=0) > 1 - 1e-9
-    return stranded
+def iterate(job: Job, loss: Loss, y: Floats) -> Fits:
+    """Plain reweighting, by the job's back end."""
+    basis, starts = job.data.basis, job.first(y)
+    scaling = kernels.MAD_SCALE if job.scale is None else kernels.FIXED_SCALE
+    rule = Rule(scaling, job.data.response.exact_scale, TOLERANCE, MAX_STEPS)
+    if job.backend == "numba":
+        return loss.iterate(Subsets(basis.vectors, basis.loadings, job.masks), y, starts, rule, job.scale or 0.0)
 
+    from gpformula.estimators.rlm import fit_with_rlm  # statsmodels is slow to load.
 
-def _by_rlm(
-    basis: Basis, y: Floats, subsets: Bools, starts: Floats, estimator: Estimator, floor: float, scale: float | None
-) -> Fits:
-    from gpformula.estimators.rlm import fit_with_rlm
-
-    fits = Fits.finished(starts.copy())
-    for at, subset in enumerate(subsets):
-        span = _span(basis, subset)
-        own = basis.vectors if subset.all() else span @ basis.vectors
-        coef, fits.scales[at], fits.converged[at] = fit_with_rlm(own, y, span @ starts[at], estimator, floor, scale)
+    fits = finished(starts.copy())
+    for at, mask in enumerate(job.masks):
+        span = _span(basis.loadings, mask)
+        own = basis.vectors if mask.all() else span @ basis.vectors
+        coef, fits.scales[at], fits.converged[at] = fit_with_rlm(own, y, span @ starts[at], loss, rule, job.scale)
         fits.coordinates[at] = coef @ span
     return fits
+
+
+def _span(loadings: Floats, mask: Bools) -> Floats:
+    """Orthonormal coordinates for a subset of columns, one in each row."""
+    span = np.empty((loadings.shape[1],) * 2)
+    return span[: kernels.find_span(loadings, mask, span)]
+
+
+def _stranded(job: Job, y: Floats, fits: Fits, loss: Loss) -> Bools:
+    """Which fits have a direction that only rejected rows support."""
+    basis, stranded = job.data.basis, np.zeros(len(job.masks), bool)
+    for at, mask in enumerate(job.masks):
+        is_rejected = np.abs(y - fits.coordinates[at] @ basis.vectors) >= loss.tuning[-1] * fits.scales[at]
+        rejected = basis.vectors[:, is_rejected]
+        if np.vdot(rejected, rejected) > 0.99:
+            rejected = _span(basis.loadings, mask) @ rejected
+            stranded[at] = np.linalg.eigvalsh(rejected @ rejected.T).max(initial=0) > 1 - 1e-9
+    return stranded

@@ -24,7 +24,7 @@ class Response:
     clipped: Floats  # within FAR spreads; the same object when nothing is that far
     centre: float
     spread: float
-    floor: float  # the scale of an exact fit
+    exact_scale: float  # A scale this small is rounding, so the fit is exact.
     is_mostly_constant: bool
 
     @classmethod
@@ -45,7 +45,7 @@ class Response:
 
     def exact_unit(self, fit: Floats) -> float:
         """A fitted vector within this distance of an exact fit is the same fit."""
-        return max(100 * self.floor * math.sqrt(len(self.values)), 1e-12 * length(fit))
+        return max(100 * self.exact_scale * math.sqrt(len(self.values)), 1e-12 * length(fit))
 
     def follows_clipped_rows(self, vectors: Floats, coordinates: Floats) -> Bools:
         """Which fits come near a clipped row, and so must be made again without the clipping."""
@@ -56,18 +56,17 @@ class Response:
 
 
 @dataclass(frozen=True)
-class Problem:
+class Regressand:
+    """A response, and the basis to fit it in."""
+
     basis: Basis
     response: Response
-    layout: Layout  # of the columns that the basis kept
 
-    @classmethod
-    def build(cls, columns: Floats, y: Floats, root_weights: Floats | None, layout: Layout) -> Problem:
-        """`columns`, of shape (k, n), is overwritten."""
-        basis = orthonormalise(columns, root_weights, layout.intercept, layout)
-        if len(basis.vectors) < len(columns):
-            layout = layout.keeping(basis.kept)
-        return cls(basis, Response.build(y, root_weights, layout.intercept), layout)
+    def coefficients(self, coordinates: Floats, columns: Bools | None = None) -> Floats:
+        """A fit's coefficients in the user's units, for the columns that it uses."""
+        coefficients = self.basis.coefficient_map(columns) @ coordinates
+        coefficients[:1] += self.response.centre
+        return coefficients
 
     @property
     def n(self) -> int:
@@ -75,7 +74,21 @@ class Problem:
 
     @property
     def k(self) -> int:
+        """The rank of the full model."""
         return len(self.basis.vectors)
+
+
+@dataclass(frozen=True)
+class Problem(Regressand):
+    layout: Layout  # It describes the columns that the basis kept.
+
+    @classmethod
+    def build(cls, columns: Floats, y: Floats, root_weights: Floats | None, layout: Layout) -> Problem:
+        """`columns`, of shape (k, n), is overwritten."""
+        basis = orthonormalise(columns, root_weights, layout.intercept, layout)
+        if not basis.kept.all():
+            layout = layout.keeping(basis.kept)
+        return cls(basis, Response.build(y, root_weights, layout.intercept), layout)
 
     def columns(self, models: Bools) -> Bools:
         return models.take(self.layout.owners, axis=-1)

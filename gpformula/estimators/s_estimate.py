@@ -9,12 +9,12 @@ still work when k is too large for a draw to miss every outlier.
 import numpy as np
 
 from gpformula.estimators.distances import central_rows, one_sided_rows
-from gpformula.estimators.estimators import Estimator
-from gpformula.estimators.kernels import S_SCALE, interpolate
+from gpformula.estimators.kernels import S_SCALE, Rule, interpolate
+from gpformula.estimators.losses import BisquareLoss, all_columns
 from gpformula.linalg.arrays import Floats
 from gpformula.linalg.basis import Basis
 
-HALF_BREAKDOWN = Estimator("bisquare", (1.54764,))
+HALF_BREAKDOWN = BisquareLoss((1.54764,))
 MOST_DRAWS = 500
 DRAW_WORK = 4e8  # multiplications that the draws may cost
 SAMPLE_ROWS = 600
@@ -35,7 +35,7 @@ def _shortlist(fits: Floats, scales: Floats, n: int, count: int) -> Floats:
     return fits[chosen]
 
 
-def s_estimate(basis: Basis, y: Floats, floor: float) -> tuple[Floats, float]:
+def s_estimate(basis: Basis, y: Floats, exact_scale: float) -> tuple[Floats, float]:
     """The coordinates and the scale."""
     vectors = basis.vectors
     k, n = vectors.shape
@@ -62,7 +62,9 @@ def s_estimate(basis: Basis, y: Floats, floor: float) -> tuple[Floats, float]:
     starts = np.vstack([planes, *fits])
 
     def refine(on: Floats, of: Floats, starts: Floats, tolerance: float, steps: int) -> tuple[Floats, Floats]:
-        fits = HALF_BREAKDOWN.iterate(on, of, starts, floor=floor, rule=S_SCALE, tolerance=tolerance, max_steps=steps)
+        fits = HALF_BREAKDOWN.iterate(
+            all_columns(on, len(starts)), of, starts, Rule(S_SCALE, exact_scale, tolerance, steps)
+        )
         order = np.argsort(fits.scales, kind="stable")
         return fits.coordinates[order], fits.scales[order]
 

@@ -5,20 +5,17 @@ from __future__ import annotations
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from gpformula.criteria.objective import Objective
 from gpformula.errors import GpError
 from gpformula.export.r_script import r_string, write_script
 from gpformula.report.layout import Summary, Table
+from gpformula.results.records import FitRecord, SelectionRecord
 
-if TYPE_CHECKING:
-    from gpformula.results.selection import Selection
-
-TOLERANCE = 1e-7
-MM_TOLERANCE = 1e-4  # two random searches for one S-estimate
 _GET_R = (
     "Install R with its packages MASS and robustbase, then `pip install rpy2`; or get all of them with "
     "`micromamba install -c conda-forge r-base r-mass r-robustbase rpy2`. Or use to_r(), and run its script "
@@ -58,13 +55,13 @@ class RCheck:
         return self.summary().as_html()
 
 
-def _run_in_r(selection: Selection) -> Any:
+def _run_in_r(record: SelectionRecord, objective: Objective) -> Any:
     try:
         from rpy2 import robjects
     except Exception as error:  # a broken R makes rpy2 raise ValueError, RuntimeError or ffi.error
         raise GpError(f"check_r() needs R and rpy2, which did not load ({error}). {_GET_R}") from None
     with tempfile.TemporaryDirectory() as folder, robjects.default_converter.context():
-        script = write_script(selection, Path(folder, "check.R"))
+        script = write_script(record, objective, Path(folder, "check.R"), overwrite=False)
         try:
             return [np.array(list(part)) for part in robjects.r(_RUN.format(path=r_string(script.as_posix())))]
         except Exception as error:
@@ -72,32 +69,28 @@ def _run_in_r(selection: Selection) -> Any:
             raise GpError(f"R could not refit the models: {str(error).strip()} {hint}") from None
 
 
-def check_in_r(selection: Selection) -> RCheck:
-    scores, coef, se, scale, x, fitted, full_scale, version = _run_in_r(selection)
-    context, best = selection._context, selection.best
-    design, solution = context.design, best._solution
-    ours = selection.table["score"][: len(scores)]
+def check_in_r(record: SelectionRecord, objective: Objective, best: FitRecord) -> RCheck:
+    scores, coef, se, scale, x, fitted, full_scale, version = _run_in_r(record, objective)
+    analysis, design = record.analysis, best.design
+    ours = record.scores[: len(scores)] + record.constant
     rows = [
         (f"score of model {rank + 1}", a, b, max(abs(a), 1.0))
         for rank, (a, b) in enumerate(zip(ours, scores, strict=True))
     ]
-    rows += [("scale of the full model", context.full_scale, full_scale[0], context.full_scale)]
+    rows += [("scale of the full model", analysis.full_scale, full_scale[0], analysis.full_scale)]
     rows += [("scale", best.scale, value, best.scale) for value in scale]
     rows += [("columns", len(best.params), len(coef), 1.0)]
 
     # R names and orders columns in its own way, so they are matched by their values.
-    matrix = design.matrix(solution.coding)[solution.kept] * (
-        1.0 if design.root_weights is None else design.root_weights
-    )
+    matrix = design.matrix(best.coding)[best.kept] * (1.0 if design.root_weights is None else design.root_weights)
     theirs = x.reshape(len(coef), design.n)
     probe = np.random.default_rng(0).standard_normal(design.n)
     gaps = np.abs((matrix @ probe)[:, None] - theirs @ probe) / (np.abs(matrix) @ np.abs(probe))[:, None]
     if len(coef) and (gaps.min(axis=1) < 1e-11).all():
-        for name, at in zip(best.params.index, gaps.argmin(axis=1), strict=True):
-            error = best.bse[name]
-            rows += [(name, best.params[name], coef[at], max(abs(best.params[name]), error))]
+        for name, value, error, at in zip(best.names, best.params, best.bse, gaps.argmin(axis=1), strict=True):
+            rows += [(name, value, coef[at], max(abs(value), error))]
             rows += [(f"{name}, std. error", error, se[at], error)]
-    our_fitted = solution.params @ matrix
+    our_fitted = best.params @ matrix
     worst = int(np.abs(our_fitted - fitted).argmax())
     rows += [
         ("fitted value that differs most", our_fitted[worst], fitted[worst], max(abs(our_fitted[worst]), best.scale))
@@ -107,10 +100,10 @@ def check_in_r(selection: Selection) -> RCheck:
         [(name, a, b, abs(a - b) / (size or 1.0)) for name, a, b, size in rows],
         columns=["quantity", "gpformula", "R", "difference"],
     )
-    is_mm = context.estimator.name == "mm"
-    tolerance = MM_TOLERANCE if is_mm else TOLERANCE
+    estimator = analysis.method.estimator
+    tolerance = estimator.r_tolerance
     ok = bool((table["difference"] <= tolerance).all())
     verdict = f"R agrees to {tolerance:g}, relative." if ok else f"R does NOT agree to {tolerance:g}, relative."
-    if is_mm and not ok and context.full_scale < full_scale[0] * (1 - 1e-6):
-        verdict += " gpformula found a smaller S-scale than lmrob, which is the better solution."
+    if estimator.is_anchored and not ok and analysis.full_scale < full_scale[0] * (1 - 1e-6):
+        verdict += " gpformula found a smaller S-scale than lmrob, which is the better best."
     return RCheck(ok, table, str(version[0]), verdict)

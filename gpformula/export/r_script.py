@@ -12,34 +12,22 @@ from importlib.resources import files
 from os import PathLike
 from pathlib import Path
 from string import Template
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gpformula import __version__
-from gpformula.criteria.criteria import make_criterion
+from gpformula.criteria.objective import Objective
 from gpformula.design.design import Design
 from gpformula.design.values import Factor, Values
 from gpformula.errors import GpError
-from gpformula.estimators.fitting import Fitter
 from gpformula.export.r_spelling import r_spelling
+from gpformula.export.writing import FIRST_LINE, check_destinations, write_files
 from gpformula.formula.functions import level_text
-from gpformula.report.summaries import definition
-
-if TYPE_CHECKING:
-    from gpformula.results.selection import Selection
+from gpformula.results.records import SelectionRecord
 
 MOST_MODELS = 1_000
-FIRST_LINE = "# Written by gpformula"
-_PENALTIES = {"p1": "2 * p - k", "p2": "p * log(n)", "p3": "p * log(n) + t * log(max(m, 1))"}
-_SCORES = {
-    "aic": "n * log(sum(fit$resid^2) / n) + 2 * p",
-    "bic": "n * log(sum(fit$resid^2) / n) + p * log(n)",
-    "cp": "sum(fit$resid^2) / full$scale^2 - (n - 2 * p)",
-    "rfpe": "sum(rho(fit$resid / full$scale)) + optimism * p",
-    "rbic": "2 * sum(rho(fit$resid / full$scale)) / optimism + p * log(n)",
-}
 
 
 def r_string(text: str) -> str:
@@ -112,73 +100,40 @@ def r_name(name: str, taken: set[str]) -> str:
     return next(symbol for at in range(len(taken) + 1) if (symbol := f"{base}_{at + 1}" if at else base) not in taken)
 
 
-def _score(selection: Selection) -> str:
-    context = selection._context
-    options = context.options
-    if options.criterion != "gp":
-        return _SCORES[options.criterion]
-    scale, penalty = options.scale, options.penalty
-    unit = {"robust": "full$tau", "paper": "sqrt(n)"}[scale] if isinstance(scale, str) else repr(float(scale))
-    if callable(penalty):
-        table = make_criterion(options, Fitter(context.problem(), context.estimator)).penalty
-        price = f"c({', '.join(map(repr, table.tolist()))})[p + 1]"
-    else:
-        price = _PENALTIES[penalty] if isinstance(penalty, str) else f"{float(penalty)!r} * p"
-    return f"sum(emphasis * ((full$fitted - fit$fitted) / {unit})^2) + {price}"
-
-
-def write_script(selection: Selection, path: str | PathLike[str]) -> Path:
-    context, record = selection._context, selection._record
-    design, (estimator, tuning) = context.design, context.options.method
-    if context.full_scale == 0:
+def write_script(record: SelectionRecord, objective: Objective, path: str | PathLike[str], overwrite: bool) -> Path:
+    analysis = record.analysis
+    design, criterion, estimator = analysis.design, analysis.method.criterion, analysis.method.estimator
+    if analysis.is_exact:
         raise GpError("The fit is exact, so there is no criterion for R to recompute. Check the relation with lm().")
-    if not isinstance(path, (str, PathLike)) or Path(path).is_dir() or not Path(path).parent.is_dir():
-        raise GpError(
-            f"Cannot write a script at {path}. Give a file's name in a folder that exists, such as 'check.R'."
-        )
+    check_destinations([path], overwrite)
     script = Path(path)
     data = script.with_name(f"{script.stem}_data.csv")
-    _refuse_to_overwrite(script, data)
 
     export = _Export(design)
     count = min(len(record.scores), MOST_MODELS)
-    formulas = [design.formula_of(selection._places(rank), export.labels) for rank in range(count)]
+    formulas = [design.formula_of(record.model(rank).places, export.labels) for rank in range(count)]
     templates = files("gpformula.export") / "r"
-    fitter = {"mm": "mm", "ols": "ols"}.get(estimator, "rlm")
     used = np.zeros(len(design.all_rows), int)
     used[design.kept] = 1
-    names = {"huber": ["k"], "hampel": ["a", "b", "c"]}.get(estimator, ["c"])
+    constants = zip(estimator.loss.r_constants, estimator.tuning, strict=True)
     notes = [f"# Computed by gpformula, not by R: {', '.join(map(r_string, export.computed))}"] * bool(export.computed)
     text = Template((templates / "check.R").read_text()).safe_substitute(
         FIRST_LINE=f"{FIRST_LINE} {__version__}",
         CALL=r_string(" ".join(record.call.split())),
         DATA_FILE=r_string(data.name),
         COLUMNS="\n".join([*notes, *export.lines]),
-        FITTER=Template((templates / f"{fitter}.R").read_text()).safe_substitute(
-            PSI=estimator, TUNING=", ".join(f"{name} = {value!r}" for name, value in zip(names, tuning, strict=False))
+        FITTER=Template((templates / f"{estimator.r_fitter}.R").read_text()).safe_substitute(
+            PSI=estimator.loss.r_name, TUNING=", ".join(f"{name} = {value!r}" for name, value in constants)
         ),
         FULL=design.formula_of(record.candidates, export.labels),
         MODELS=",\n  ".join(formulas),
-        N_FORCED=len(record.candidates) - context.problem().layout.n_candidates,
-        DEFINITION=definition(context.options),
-        SCORE=_score(selection),
-        OURS=_vector(map(repr, (record.scores[:count] + record.offset).tolist())),
+        N_FORCED=len(record.candidates) - objective.layout.n_candidates,
+        DEFINITION=f"{criterion.title} = {criterion.definition()}",
+        SCORE=criterion.r_definition(objective),
+        OURS=_vector(map(repr, (record.scores[:count] + record.constant).tolist())),
     )
     weights = np.ones(len(used)) if design.all_weights is None else design.all_weights
-    try:
-        with data.open("w", newline="") as stream:
-            stream.write(f"{FIRST_LINE}; read by the R script of the same name.\n")
-            pd.DataFrame({**export.file, ".weight": weights, ".used": used}).to_csv(stream, index=False, na_rep="NA")
-        script.write_text(text)
-    except OSError as error:
-        raise GpError(f"Cannot write {error.filename}: {error.strerror}. Choose another place.") from None
+    table = pd.DataFrame({**export.file, ".weight": weights, ".used": used})
+    rows = table.to_csv(index=False, na_rep="NA", lineterminator="\n")
+    write_files({script: text, data: f"{FIRST_LINE}; read by the R script of the same name.\n{rows}"}, overwrite)
     return script
-
-
-def _refuse_to_overwrite(script: Path, data: Path) -> None:
-    """The user named the script, but not its data file; and a data set's name given by mistake is no script."""
-    for path in (data,) if script.suffix.lower() == ".r" else (data, script):
-        if path.is_file() and path.stat().st_size:
-            with path.open("rb") as stream:
-                if stream.read(len(FIRST_LINE)) != FIRST_LINE.encode():
-                    raise GpError(f"{path} exists and was not written by gpformula. Give the script another name.")

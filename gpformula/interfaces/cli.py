@@ -63,8 +63,8 @@ def _number_or_name(_: Any, __: Any, text: str | None) -> Any:
 def _registered(context: click.Context, option: click.Parameter, name: str) -> str:
     """Check a name against its registry, which is too slow to load for `--help`."""
     with _collector_paused():
-        from gpformula.options import CRITERIA
-        from gpformula.options import DEFAULT_TUNING as ESTIMATORS
+        from gpformula.criteria.criteria import CRITERIA
+        from gpformula.estimators.estimators import ESTIMATORS
 
     return click.Choice(list(CRITERIA if option.name == "criterion" else ESTIMATORS)).convert(name, option, context)
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gpformula.api.entry import gp_select
 from gpformula.options import STUDIES
 from gpformula.report.layout import Block, Summary, Table
 from gpformula.report.study_plots import plot_simulation
-from gpformula.selection import gp_select
 from gpformula.studies.simulation import ERROR_LAWS, gp_simulate
 
 Draw = Callable[[], Any] | None

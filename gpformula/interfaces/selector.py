@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from gpformula.errors import GpError, warn
-from gpformula.estimators.problem import Problem
-from gpformula.linalg.layout import Layout, forced_columns
+from gpformula.linalg.layout import forced_columns
 from gpformula.options import Options, Penalty, check_size
-from gpformula.search.cautions import cautions
-from gpformula.search.search import check_enumerable, select
+from gpformula.selecting.cautions import cautions
+from gpformula.selecting.entry import select
+from gpformula.selecting.method import Method
+from gpformula.selecting.regression import Regression
 
 try:
     from sklearn.base import BaseEstimator
@@ -39,14 +40,14 @@ class GpSelector(SelectorMixin, BaseEstimator):
     def __init__(
         self,
         *,
-        criterion: str = "gp",
-        penalty: Penalty = "p3",
-        scale: str | float = "robust",
-        estimator: str = "huber",
+        criterion: str = Options.criterion,
+        penalty: Penalty = Options.penalty,
+        scale: str | float = Options.scale,
+        estimator: str = Options.estimator,
         tuning: Any = None,
         force_in: Any = (),
         max_terms: int | None = None,
-        time_limit: float | None = 60.0,
+        time_limit: float | None = Options.time_limit,
     ) -> None:
         self.criterion = criterion
         self.penalty = penalty
@@ -61,7 +62,7 @@ class GpSelector(SelectorMixin, BaseEstimator):
         """X has the shape (n_samples, n_features), and y (n_samples,)."""
         settings = self.get_params(deep=False)
         force_in = settings.pop("force_in")
-        options = Options(**settings, n_best=1, progress=False)
+        method = Method.of(Options(**settings, n_best=1, progress=False))
         try:
             X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2)
             y = np.asarray(y, float)
@@ -70,23 +71,15 @@ class GpSelector(SelectorMixin, BaseEstimator):
         n, m = X.shape
         check_size(n, m + 1)
         names = list(getattr(self, "feature_names_in_", [f"x{place}" for place in range(m)]))
-        layout, order = Layout.of_columns(names, forced_columns(force_in, names), self.max_terms)
-        check_enumerable(options, layout)
-        columns = np.ones((m + 1, n))
-        columns[np.argsort(order)[1:]] = X.T
-        problem = Problem.build(columns, y, None, layout)
-        fitter, ranking = select(problem, options)
-        for message in cautions(options, fitter, ranking):
+        regression = Regression.of_array(X, y, names, forced_columns(force_in, names), self.max_terms)
+        outcome = select(regression, method)
+        for message in cautions(method.options, outcome):
             warn(message)
 
-        model = ranking.models[0]
-        params = problem.basis.coefficient_map(model) @ ranking.coordinates
-        chosen = problem.layout.positions[model][1:]
-        self.support_, self.coef_ = np.isin(np.arange(m), chosen), np.zeros(m)
-        self.coef_[chosen] = params[1:]
-        self.intercept_ = float(params[0] + problem.response.centre)
-        self.criterion_value_ = float(ranking.scores[0] + ranking.offset)
-        self.optimal_, self.gap_ = ranking.optimal, ranking.gap
+        params = np.empty(m + 1)
+        params[regression.layout.positions + 1] = outcome.coefficients()
+        self.support_, self.intercept_, self.coef_ = np.isin(np.arange(m), outcome.terms), float(params[0]), params[1:]
+        self.criterion_value_, self.optimal_, self.gap_ = outcome.score, outcome.ranking.optimal, outcome.ranking.gap
         return self
 
     def _get_support_mask(self) -> np.ndarray:

@@ -1,54 +1,33 @@
 """The plots of a selection."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from gpformula.criteria.criteria import Criterion, make_criterion
-from gpformula.design.values import Factor
-from gpformula.errors import GpError, check_choice
-from gpformula.estimators.distances import robust_distances
-from gpformula.estimators.fitting import Fitter
-from gpformula.linalg.arrays import Bools, Floats
-from gpformula.options import PLOT_KINDS
+from gpformula.linalg.arrays import Bools, Floats, Ints
 from gpformula.report import canvas
 from gpformula.report.canvas import BLUE, GREY, PALE, RED
 from gpformula.report.layout import fixed
-from gpformula.report.summaries import CRITERION_NAMES, OUTLYING
-from gpformula.search.exploring import landscape, penalty_path
-
-if TYPE_CHECKING:
-    from gpformula.results.selection import Selection
+from gpformula.results.records import OUTLYING, FitRecord, SelectionRecord
 
 MOST_MODELS = 12
 MOST_LABELS = 15
 
 
-def _score_name(selection: Selection) -> str:
-    name = CRITERION_NAMES[selection._context.options.criterion]
-    return {"Gp": "$G_p$", "Cp": "$C_p$"}.get(name, name) if selection._context.full_scale else "Score"
+def _score_name(record: SelectionRecord) -> str:
+    name = record.analysis.method.criterion.title
+    return "Score" if record.analysis.is_exact else {"Gp": "$G_p$", "Cp": "$C_p$"}.get(name, name)
 
 
-def _criterion(selection: Selection) -> Criterion:
-    context = selection._context
-    return make_criterion(context.options, Fitter(context.problem(), context.estimator))
-
-
-def _criterion_plot(selection: Selection, ax: Any) -> Any:
+def plot_criterion(record: SelectionRecord, sizes: Ints, scores: Floats, is_complete: bool, ax: Any) -> Any:
+    """`scores` are those of all models, or else of a stepwise walk each way from the best."""
     from matplotlib.ticker import MaxNLocator
 
-    criterion, record = _criterion(selection), selection._record
-    layout = criterion.layout
-    best = layout.completed(np.r_[record.holds[0], False][layout.positions][None])[0]
-    models, scores, is_complete = landscape(criterion, best)
-    sizes = models @ layout.widths
     if not is_complete:
-        sizes, scores = np.r_[sizes, record.sizes[:500]], np.r_[scores, record.scores[:500] + record.offset]
+        sizes, scores = np.r_[sizes, record.sizes[:500]], np.r_[scores, record.scores[:500] + record.constant]
     steps = np.unique(sizes)
     lowest = np.array([scores[sizes == size].min() for size in steps])
-    chosen, least = record.sizes[0], record.scores[0] + record.offset
+    chosen, least = record.sizes[0], record.scores[0] + record.constant
 
     # Leaving out a strong term can cost thousands, which would flatten everything near the minimum.
     rise = lowest[steps >= chosen].max() - least or 0.5 * (lowest[-2:].max() - least)
@@ -69,45 +48,43 @@ def _criterion_plot(selection: Selection, ax: Any) -> Any:
     if off.any():
         ax.plot(steps[off], np.full(off.sum(), ceiling + 0.6 * margin), "^", color=BLUE, ms=5, label="off the scale")
     ax.plot(chosen, least, "o", color=RED, ms=8, label="selected")
-    ax.set(xlabel="Columns in the model, $p$", ylabel=_score_name(selection), ylim=(least - margin, ceiling + margin))
+    ax.set(xlabel="Columns in the model, $p$", ylabel=_score_name(record), ylim=(least - margin, ceiling + margin))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     canvas.legend_above(ax)
     return ax
 
 
-def _term_rows(selection: Selection, holds: Bools, ax: Any) -> tuple[Any, Bools]:
+def _term_rows(record: SelectionRecord, holds: Bools, ax: Any) -> tuple[Any, Bools]:
     """Axes with a row for each term, and `holds` for those rows. Of many terms, those in play are shown."""
-    places = np.array(selection._record.candidates, int)
+    places = np.array(record.candidates, int)
     hidden = max(0, len(places) - canvas.MOST_TERMS)
     if hidden:
         share = holds[:, places].mean(axis=0)
         places = np.sort(places[np.argsort(-np.where(share == 1, 1e-9, share), kind="stable")[: canvas.MOST_TERMS]])
     ax = canvas.axes(ax, len(places))
-    canvas.label_rows(ax, selection._context.design.names_of(places), selection.selected)
+    canvas.label_rows(ax, record.analysis.design.names_of(places), record.model(0).terms)
     ax.set_ylabel(f"{hidden:,} more terms are not shown" if hidden else "", color=GREY, fontsize=8)
     ax.grid(axis="y", color="#EEEEEE", lw=0.8)
     ax.set_axisbelow(True)
     return ax, holds[:, places]
 
 
-def _terms_plot(selection: Selection, ax: Any) -> Any:
-    record = selection._record
-    ax, holds = _term_rows(selection, record.holds[:MOST_MODELS], ax)
+def plot_terms(record: SelectionRecord, ax: Any) -> Any:
+    ax, holds = _term_rows(record, record.holds[:MOST_MODELS], ax)
     model, term = np.nonzero(holds)
     ax.bar(model, 0.76, 0.86, term - 0.38, color=[BLUE if rank else RED for rank in model])
-    scores = [fixed(score + record.offset, 1) for score in record.scores[: len(holds)]]
+    scores = [fixed(score + record.constant, 1) for score in record.scores[: len(holds)]]
     is_crowded = len(scores) * max(map(len, scores)) > 40
     ax.set_xticks(
         range(len(scores)), [score.replace("-", "−") for score in scores], rotation=90 * is_crowded, fontsize=9
     )
-    ax.set(xlabel=f"{_score_name(selection)} of the best models", xlim=(-0.6, len(scores) - 0.4))
+    ax.set(xlabel=f"{_score_name(record)} of the best models", xlim=(-0.6, len(scores) - 0.4))
     return ax
 
 
-def _penalty_plot(selection: Selection, ax: Any) -> Any:
-    criterion, powers = _criterion(selection), np.arange(-32, 33) / 8
-    models, proven = penalty_path(criterion, 2.0**powers)
-    ax, holds = _term_rows(selection, criterion.layout.by_term(models, selection._record.holds.shape[1]), ax)
+def plot_penalty(record: SelectionRecord, powers: Floats, holds: Bools, proven: Bools, ax: Any) -> Any:
+    """`holds` has the winner's terms when the penalty is multiplied by 2 to each power."""
+    ax, holds = _term_rows(record, holds, ax)
     edges = 2.0 ** np.r_[powers - 1 / 16, powers[-1] + 1 / 16]
 
     def runs(mask: Bools) -> list[tuple[float, float]]:
@@ -131,9 +108,8 @@ def _penalty_plot(selection: Selection, ax: Any) -> Any:
     return ax
 
 
-def _residuals_against(selection: Selection, x: Floats, name: str, ax: Any, cutoff: float | None = None) -> Any:
-    fit = selection.best
-    y = (fit._standardised if fit.scale else fit._solution.weighted_resid).clip(-1e100, 1e100)
+def _residuals_against(fit: FitRecord, x: Floats, name: str, ax: Any, cutoff: float | None = None) -> Any:
+    y = (fit.standardised if fit.scale else fit.weighted_resid).clip(-1e100, 1e100)
     limit = OUTLYING if fit.scale else 0.0
     is_outlier = np.abs(y) > limit
     ax = canvas.axes(ax)
@@ -164,31 +140,14 @@ def _residuals_against(selection: Selection, x: Floats, name: str, ax: Any, cuto
     ax.margins(y=0.08)
     ax.set(xlabel=name, ylabel="Residual / scale" if fit.scale else "Residual")
     rows = np.argsort(-importance, kind="stable")[: min(MOST_LABELS, np.count_nonzero(importance))]
-    canvas.label_points(ax, x[rows], y[rows], selection._context.design.index[rows].tolist())
+    canvas.label_points(ax, x[rows], y[rows], fit.design.index[rows].tolist())
     return ax
 
 
-def _residuals_plot(selection: Selection, ax: Any) -> Any:
-    design = selection._context.design
-    name = f"Fitted {canvas.plain(design.labels[design.response], 60)}"
-    return _residuals_against(selection, selection.best._solution.fitted, name, ax)
+def plot_residuals(fit: FitRecord, ax: Any) -> Any:
+    name = f"Fitted {canvas.plain(fit.design.labels[fit.design.response], 60)}"
+    return _residuals_against(fit, fit.fitted, name, ax)
 
 
-def _leverage_plot(selection: Selection, ax: Any) -> Any:
-    design = selection._context.design
-    keys = dict.fromkeys(key for place in selection._record.candidates for key in design.terms[place])
-    numeric = [np.atleast_2d(values.T) for key in keys if not isinstance(values := design.values[key], Factor)]
-    distances, cutoff = robust_distances(np.vstack([np.empty((0, design.n)), *numeric]))
-    if not cutoff:
-        raise GpError("Robust distances need a continuous predictor, and the formula has none. Use plot('residuals').")
-    return _residuals_against(selection, distances, "Robust distance among all the numeric predictors", ax, cutoff)
-
-
-_PLOTS = dict(
-    zip(PLOT_KINDS, (_criterion_plot, _terms_plot, _residuals_plot, _leverage_plot, _penalty_plot), strict=True)
-)
-
-
-def plot_selection(selection: Selection, kind: str, ax: Any) -> Any:
-    check_choice("kind", kind, PLOT_KINDS)
-    return _PLOTS[kind](selection, ax)
+def plot_leverage(fit: FitRecord, distances: Floats, cutoff: float, ax: Any) -> Any:
+    return _residuals_against(fit, distances, "Robust distance among all the numeric predictors", ax, cutoff)

@@ -3,51 +3,17 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
-from gpformula.errors import GpError, counted, listing, rows_phrase
-from gpformula.estimators.leverage import misleading_rows
-from gpformula.options import Options
+from gpformula.errors import counted, listing, rows_phrase
+from gpformula.inference.coefficients import Coefficients
 from gpformula.report.layout import Block, Summary, Table, fixed, numbers
-from gpformula.results.context import Context
-from gpformula.search.search import select
+from gpformula.results.records import OUTLYING, Analysis, BootstrapRecord, FitRecord, Places, SelectionRecord
 
-if TYPE_CHECKING:
-    from gpformula.results.fit import Fit
-    from gpformula.results.selection import Selection
-
-OUTLYING = 2.5  # scales
 MOST_MODELS = 10
 MOST_ROWS = 12
-MOST_CHECKED_COLUMNS = 150  # the leverage check needs an MM fit, whose cost grows with the cube of this
-SECOND_OPINION_SECONDS = 2.0
-CRITERION_NAMES = {"gp": "Gp", "aic": "AIC", "bic": "BIC", "cp": "Cp", "rfpe": "RFPE", "rbic": "RBIC"}
-_DEFINITIONS = {
-    "aic": "n log(RSS/n) + 2p",
-    "bic": "n log(RSS/n) + p log(n)",
-    "cp": "RSS/sigma^2 - (n - 2p)",
-    "rfpe": "sum(rho(r/s)) + a p",
-    "rbic": "2 sum(rho(r/s))/a + p log(n)",
-}
-_PENALTIES = {"p1": "2p - k", "p2": "p log(n)", "p3": "p log(n) + t log(m)"}
-
-
-def definition(options: Options) -> str:
-    if options.criterion != "gp":
-        return f"{CRITERION_NAMES[options.criterion]} = {_DEFINITIONS[options.criterion]}"
-    scale, penalty = options.scale, options.penalty
-    divisor = {"robust": "tau^2", "paper": "n"}[scale] if isinstance(scale, str) else f"{float(scale):g}^2"
-    price = (
-        _PENALTIES[penalty]
-        if isinstance(penalty, str)
-        else "f(n, p, k)"
-        if callable(penalty)
-        else f"{float(penalty):g} p"
-    )
-    return f"Gp = SS/{divisor} + {price}"
 
 
 def difference(model: tuple[str, ...], reference: tuple[str, ...]) -> str:
@@ -59,13 +25,16 @@ def spelled(terms: tuple[str, ...], intercept: bool) -> str:
     return " + ".join(terms) or ("(intercept only)" if intercept else "(no columns)")
 
 
-def _method(context: Context) -> str:
-    name, tuning = context.options.method
-    letters = "abc"[3 - len(tuning) :]
-    constants = ", ".join(f"{letter} = {value:.7g}" for letter, value in zip(letters, tuning, strict=True))
-    title = {"ols": "Least squares", "mm": "MM-estimation"}.get(name, f"{name.title()} M-estimation")
-    rows = "observations" if context.design.root_weights is None else "weighted observations"
-    return f"{title}{f' ({constants})' if constants else ''}, {context.design.n:,} {rows}"
+def shown_name(name: str) -> str:
+    return "(Intercept)" if name == "Intercept" else name
+
+
+def _method(analysis: Analysis) -> str:
+    estimator, design = analysis.method.estimator, analysis.design
+    letters = "abc"[3 - len(estimator.tuning) :]
+    constants = ", ".join(f"{letter} = {value:.7g}" for letter, value in zip(letters, estimator.tuning, strict=True))
+    rows = "observations" if design.root_weights is None else "weighted observations"
+    return f"{estimator.title}{f' ({constants})' if constants else ''}, {design.n:,} {rows}"
 
 
 def _how_many(n_models: int | None, n_terms: int) -> str:
@@ -80,123 +49,115 @@ def _p_value(p: float) -> str:
     return "<2e-16" if p < 2e-16 else f"{p:.1e}" if p < 1e-3 else f"{p:.4f}"
 
 
-def _fit_blocks(fit: Fit) -> list[Block]:
-    quartiles = np.quantile(fit._solution.weighted_resid, [0, 0.25, 0.5, 0.75, 1])
-    typical = np.abs(quartiles).max() if fit.scale == 0 else fit.scale
+def _residuals(fit: FitRecord) -> list[Block]:
+    quartiles = np.quantile(fit.weighted_resid, [0, 0.25, 0.5, 0.75, 1])
+    typical = np.abs(quartiles).max() if fit.is_exact else fit.scale
     decimals = max(0, 4 - math.floor(math.log10(typical or 1)))
     cells = [fixed(value, decimals) if decimals < 9 else f"{value:.3e}" for value in quartiles]
-    heading = "Residuals:" if fit._context.design.root_weights is None else "Weighted residuals:"
+    heading = "Residuals:" if fit.design.root_weights is None else "Weighted residuals:"
     width = max(map(len, cells))
-    blocks: list[Block] = [
-        heading,
-        Table([f"{name:>{width}}" for name in ("Min", "1Q", "Median", "3Q", "Max")], [cells], "rrrrr"),
-        "",
+    return [heading, Table([f"{name:>{width}}" for name in ("Min", "1Q", "Median", "3Q", "Max")], [cells], "rrrrr")]
+
+
+def _coefficients(table: Coefficients, with_tests: bool) -> list[Block]:
+    count = len(table.names)
+    if not count:
+        return ["No coefficients"]
+    figures = numbers([*table.estimates.tolist(), *table.errors.tolist()])
+    rows = []
+    for at, (name, t, p) in enumerate(zip(table.names, table.statistics, table.pvalues(), strict=True)):
+        stars = next((mark for level, mark in ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, ".")) if p < level), "")
+        tests = [fixed(t), _p_value(p), stars] if with_tests else ["", "", ""]
+        rows.append([shown_name(name), figures[at], figures[count + at], *tests])
+    legend = ["---", "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"] if with_tests else []
+    return [
+        "Coefficients:",
+        Table(["", "Estimate", "Std. Error", "t value", "Pr(>|t|)", ""], rows, "lrrrrl", 0),
+        *legend,
     ]
 
-    table = fit.tidy()
-    figures = numbers([*table["estimate"], *table["std.error"]])
-    rows = []
-    for at, (name, t, p) in enumerate(zip(table["term"], table["statistic"], table["p.value"], strict=True)):
-        stars = next((mark for level, mark in ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, ".")) if p < level), "")
-        tests = [fixed(t), _p_value(p), stars] if fit.scale else ["", "", ""]
-        rows.append(["(Intercept)" if name == "Intercept" else name, figures[at], figures[len(table) + at], *tests])
-    if not rows:
-        blocks.append("No coefficients")
-    else:
-        blocks += ["Coefficients:", Table(["", "Estimate", "Std. Error", "t value", "Pr(>|t|)", ""], rows, "lrrrrl", 0)]
-    if rows and fit.scale:
-        blocks += ["---", "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"]
 
-    label = "Residual standard error" if fit._context.estimator.name == "ols" else "Robust residual scale"
+def _fit_blocks(fit: FitRecord, table: Coefficients) -> list[Block]:
     outliers = fit.outliers
     return [
-        *blocks,
-        "",
-        f"{label}: {fit.scale:.4g} on {fit.df_resid:,} degrees of freedom",
+        *(*_residuals(fit), "", *_coefficients(table, not fit.is_exact), ""),
+        f"{fit.model.analysis.method.estimator.scale_title}: {fit.scale:.4g} on {fit.df_resid:,} degrees of freedom",
         f"Outliers (|residual| > {OUTLYING} scales): {rows_phrase(outliers, MOST_ROWS) if len(outliers) else 'none'}",
         *([] if fit.converged else ["The fit did not converge."]),
     ]
 
 
-def summarise_fit(fit: Fit) -> Summary:
-    context = fit._context
-    return Summary(("Model:", fit.formula, "", _method(context), *context.design.row_notes, "", *_fit_blocks(fit)))
+def summarise_fit(fit: FitRecord, table: Coefficients) -> Summary:
+    heading = "Model:", fit.model.formula, "", _method(fit.model.analysis), *fit.design.row_notes
+    return Summary((*heading, "", *_fit_blocks(fit, table)))
 
 
-def summarise_selection(selection: Selection, brief: bool = False) -> Summary:
-    """With `brief`, the ranking alone, which needs no fit."""
-    context, record, search = selection._context, selection._record, selection.search
-    design, options = context.design, context.options
-    rule = definition(options) if context.full_scale else "Exact fit, scored by size"
+def _ranking(record: SelectionRecord) -> list[Block]:
+    analysis, search = record.analysis, record.search
+    design, options, criterion = analysis.design, analysis.options, analysis.method.criterion
+    rule = "Exact fit, scored by size" if analysis.is_exact else f"{criterion.title} = {criterion.definition()}"
     status = "proven" if search.optimal else f"not proven (gap {search.gap:.3g})"
-    limits = [f"Forced in: {listing(design.names_of(context.forced), 12)}."] if context.forced else []
+    limits = [f"Forced in: {listing(design.names_of(analysis.forced), 12)}."] if analysis.forced else []
     limits += [] if options.max_terms is None else [f"At most {options.max_terms} terms."]
 
-    rows = []
-    for rank in range(min(len(record.scores), MOST_MODELS)):
-        terms, score = design.names_of(selection._places(rank)), record.scores[rank]
-        model = difference(terms, selection.selected) if rank else spelled(terms, design.intercept)
-        rows.append(
-            [
-                str(rank + 1),
-                str(record.sizes[rank]),
-                f" {fixed(score + record.offset)}",
-                f"{fixed(score - record.scores[0])} ",
-                model,
-            ]
-        )
-    header = ["", "p", CRITERION_NAMES[options.criterion] if context.full_scale else "score", " delta ", "model"]
-    ranking: list[Block] = [
-        _method(context),
+    rows, selected = [], record.model(0).terms
+    for rank, score in enumerate(record.scores[:MOST_MODELS]):
+        model = difference(record.model(rank).terms, selected) if rank else spelled(selected, design.intercept)
+        figures = f" {fixed(score + record.constant)}", f"{fixed(score - record.scores[0])} "
+        rows.append([str(rank + 1), str(record.sizes[rank]), *figures, model])
+    header = ["", "p", "score" if analysis.is_exact else criterion.title, " delta ", "model"]
+    hidden = len(record.scores) - len(rows)
+    return [
+        _method(analysis),
         f"{rule}; best of {_how_many(search.n_models, len(record.candidates))}, {status}",
         *limits,
         "",
+        Table(header, rows, "lrrrl", 4),
+        *([f"({hidden:,} more in .table)"] if hidden else []),
     ]
-    ranking.append(Table(header, rows, "lrrrl", 4))
-    if len(record.scores) > MOST_MODELS:
-        ranking.append(f"({len(record.scores) - MOST_MODELS:,} more in .table)")
-    if brief:
-        return Summary((f"Selected: {selection.formula}", *ranking))
-    notes = [*record.notes, *record.cautions, *_second_opinions(selection)]
-    return Summary(
-        (
-            *("Call:", f"gp_select({' '.join(record.call.split())})", "", *ranking, "", *_fit_blocks(selection.best)),
-            *notes,
-            "Standard errors ignore the selection step; see bootstrap().",
-        )
-    )
 
 
-def _second_opinions(selection: Selection) -> list[str]:
-    """What least squares would have chosen, and whether leverage rows mislead the fit."""
-    context = selection._context
-    design, estimator = context.design, context.estimator
-    if estimator.name == "ols" or context.full_scale == 0:
-        return []
-    problem, notes = context.problem(), []
-    options = replace(
-        context.options,
-        estimator="ols",
-        tuning=None,
-        n_best=1,
-        backend="numba",
-        time_limit=SECOND_OPINION_SECONDS,
-        progress=False,
-    )
-    try:
-        ranking = select(problem, options)[1]
-        terms = design.names_of(problem.layout.terms(ranking.models[0]))
-        if ranking.optimal and terms != selection.selected:
-            choice = min(spelled(terms, design.intercept), difference(terms, selection.selected), key=len)
-            notes.append(f"Least squares would have chosen another model: {choice}")
-    except GpError:  # an outlier too large for squares is no reason to withhold the robust result
-        notes.append("Least squares fails on this data.")
-    if estimator.name != "mm" and problem.k > MOST_CHECKED_COLUMNS:
-        notes.append(f'Over {MOST_CHECKED_COLUMNS} columns, so far-out rows were not sought; estimator="mm" does that.')
-    elif estimator.name != "mm" and len(rows := misleading_rows(problem, context.full_resid, estimator)):
-        rows[:MOST_ROWS].sort()  # the worst are named, in the data's order
-        notes.append(
-            f"Bad leverage is misleading this fit: {rows_phrase(design.index[rows], MOST_ROWS)} "
-            '(far out in the predictors, and off the pattern of the rest). Use estimator="mm".'
-        )
-    return notes
+def summarise_ranking(record: SelectionRecord) -> Summary:
+    """The ranking alone, which needs no fit."""
+    return Summary((f"Selected: {record.model(0).formula}", *_ranking(record)))
+
+
+def summarise_selection(
+    record: SelectionRecord, best: FitRecord, table: Coefficients, by_least_squares: Places | None, notices: list[str]
+) -> Summary:
+    design, notes = record.analysis.design, [*record.notes, *record.cautions]
+    if by_least_squares not in (None, best.model.places):
+        terms = design.names_of(by_least_squares or ())
+        choice = min(spelled(terms, design.intercept), difference(terms, best.model.terms), key=len)
+        notes.append(f"Least squares would have chosen another model: {choice}")
+    notes += [*notices, "Standard errors ignore the selection step; see bootstrap()."]
+    call = "Call:", f"gp_select({' '.join(record.call.split())})"
+    return Summary((*call, "", *_ranking(record), "", *_fit_blocks(best, table), *notes))
+
+
+def summarise_bootstrap(
+    record: BootstrapRecord, inclusion: pd.Series, models: pd.DataFrame, params: pd.Series, limits: pd.DataFrame
+) -> Summary:
+    design, selected = record.selection.analysis.design, record.selection.model(0).terms
+    terms = [[term, f"{share:.1%}", "*" * (term in selected)] for term, share in inclusion.items()]
+    frequent = [
+        [f"{share:.1%}", " " + (difference(model, selected) or f"* {spelled(model, design.intercept)}")]
+        for model, _, share in models.head(5).itertuples(index=False)
+    ]
+    rows = [
+        [shown_name(name), *(f"{value:#.4g}" if value else "0" for value in (params.get(name, 0.0), low, high))]
+        for name, low, high in limits.itertuples()
+    ]
+    blocks: list[Block] = [
+        f"Bootstrap: {record.n_reps:,} resamples, seed {record.seed}",
+        f"Each has {record.size:,} of {design.n:,} rows, drawn with{'' if record.replace else 'out'} replacement.",
+        record.failures_note,
+    ]
+    if record.n_lost:
+        blocks.append(f"{counted(record.n_lost, 'resample')} lost a level or cell, and selected without it.")
+    if record.n_unproven:
+        blocks.append(f"{counted(record.n_unproven, 'resample')} stopped at time_limit, unproven.")
+    blocks += ["", "Terms (* selected on the whole data):", Table(["", "Inclusion", ""], terms, "lrl", 0)]
+    blocks += ["", "Most frequent models:", Table(["Frequency", " model"], frequent, "rl", 1)]
+    blocks += ["", "Percentile intervals, selection included (0 when a term is out):"]
+    return Summary((*blocks, Table(["", "Estimate", "2.5%", "97.5%"], rows, "lrrr", 0)))

@@ -1,1 +1,1 @@
-"""What users hold: the selection, its fits, their summaries and plots."""
+"""Frozen records of what was found, and how they are stored."""

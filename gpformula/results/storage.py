@@ -5,6 +5,8 @@ pandas' frames, so that any of them can change. The design is built again on loa
 `restore` must keep its name and place, and must read every earlier `format`.
 """
 
+import pickle
+import pkgutil
 from dataclasses import fields
 from typing import Any
 
@@ -14,9 +16,18 @@ import pandas as pd
 from gpformula.design.design import Design
 from gpformula.errors import GpError
 from gpformula.options import Options
-from gpformula.results.context import Context
+from gpformula.results.records import Analysis, BootstrapRecord, Model, Search, SelectionRecord
 
-FORMAT = 1
+FORMAT = 2
+# The records that a pickle can hold, by the name that it stores for each.
+_RECORDS = {
+    "analysis": Analysis,
+    "search": Search,
+    "selection": SelectionRecord,
+    "fit": Model,
+    "bootstrap": BootstrapRecord,
+}
+_KINDS = {record: kind for kind, record in _RECORDS.items()}
 
 
 def _pack(column: pd.Series | pd.Index) -> dict[str, Any]:
@@ -43,20 +54,38 @@ def _unpack_index(parts: list[dict[str, Any]], names: list[Any]) -> pd.Index:
     return pd.MultiIndex.from_arrays(arrays, names=names) if len(parts) > 1 else pd.Index(arrays[0], name=names[0])
 
 
-def reduce(kind: str, context: Context, own: dict[str, Any]) -> tuple[Any, ...]:
+def _plain(record: Any) -> dict[str, Any]:
+    """A record's fields, and those of the records in it. The design and the options are stored apart."""
+    values = {field.name: getattr(record, field.name) for field in fields(record)}
+    return {
+        name: _plain(value) if type(value) in _KINDS else value
+        for name, value in values.items()
+        if not isinstance(value, (Design, Options))
+    }
+
+
+def _record(kind: str, values: dict[str, Any], design: Design, options: Options) -> Any:
+    """A field that holds a record is named for its kind."""
+    inner = {name: _record(name, values[name], design, options) for name in values if name in _RECORDS}
+    shared = {"design": design, "options": options} if kind == "analysis" else {}
+    return _RECORDS[kind](**values | inner | shared)
+
+
+def state_of(record: Any) -> dict[str, Any]:
     import cloudpickle
 
-    design = context.design
-    options = {field.name: getattr(context.options, field.name) for field in fields(Options)}
+    analysis = getattr(record, "selection", record).analysis
+    design = analysis.design
+    options = {field.name: getattr(analysis.options, field.name) for field in fields(Options)}
     try:  # by value where need be, so that a lambda or a notebook's function works in another process
         code = cloudpickle.dumps((design.captured, options))
     except Exception as error:
         raise GpError(
             f"The formula or penalty uses an object that cannot be pickled ({error}). Compute that term as a column."
         ) from error
-    state = {
+    return {
         "format": FORMAT,
-        "kind": kind,
+        "kind": _KINDS[type(record)],
         "formula": design.formula_of(range(len(design.terms))),
         "columns": {name: _pack(column) for name, column in design.columns.items()},
         "index": _pack_index(design.all_rows),
@@ -65,34 +94,32 @@ def reduce(kind: str, context: Context, own: dict[str, Any]) -> tuple[Any, ...]:
         "computed": design.computed,
         "settings": design.settings,
         "code": code,
-        "forced": context.forced,
-        "full_fitted": context.full_fitted,
-        "full_scale": context.full_scale,
-        "own": own,
+        "record": _plain(record),
     }
-    return restore, (state,)
+
+
+def _record_of_format_1(state: dict[str, Any]) -> dict[str, Any]:
+    analysis = {name: state[name] for name in ("forced", "full_fitted", "full_scale")}
+    own = state["own"]
+    if state["kind"] == "fit":
+        return {"analysis": analysis, "places": own["places"], "start": own["fitted"]}
+    selection = {**own.get("record", own), "analysis": analysis}
+    selection["constant"] = selection.pop("offset")
+    selection["search"] = dict(zip(("optimal", "gap", "n_models", "n_fitted"), selection["search"], strict=True))
+    return selection if state["kind"] == "selection" else {"selection": selection, **own["draws"]}
 
 
 def restore(state: dict[str, Any]) -> Any:
-    import pickle
-
-    from gpformula.results.fit import Fit
-    from gpformula.results.selection import Record, Selection
-
     if state["format"] > FORMAT:
         raise GpError("This result was saved by a newer gpformula. Upgrade gpformula to open it.")
     index = _unpack_index(**state["index"])
     data = pd.DataFrame({name: _unpack(**packed) for name, packed in state["columns"].items()}, range(len(index)))
     data.index = index
     captured, options = pickle.loads(state["code"])
-    design = Design(
-        state["formula"], data, captured, state["weights"], computed=state["computed"], **state.get("settings", {})
-    )
+    if state["format"] == 1:
+        state = {**state, "settings": {}, "record": _record_of_format_1(state)}
+    design = Design(state["formula"], data, captured, state["weights"], computed=state["computed"], **state["settings"])
     design.weights_name = state["weights_name"]
-    context = Context(design, Options(**options), state["forced"], state["full_fitted"], state["full_scale"])
-    own = state["own"]
-    if state["kind"] == "bootstrap":
-        from gpformula.studies.bootstrap import Bootstrap
-
-        return Bootstrap(Selection(context, Record(**own["record"])), own["draws"])
-    return Fit(context, **own) if state["kind"] == "fit" else Selection(context, Record(**own))
+    # Like pickle itself, this finds the class to return by its public name.
+    holder = pkgutil.resolve_name(f"gpformula:{state['kind'].title()}")
+    return holder(_record(state["kind"], state["record"], design, Options(**options)))

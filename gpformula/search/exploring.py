@@ -6,7 +6,7 @@ from time import monotonic
 
 import numpy as np
 
-from gpformula.criteria.criteria import Criterion
+from gpformula.criteria.objective import Objective
 from gpformula.linalg.arrays import Bools, Floats
 from gpformula.search.bound import Bound
 from gpformula.search.local_search import LocalSearch
@@ -17,28 +17,28 @@ STEPS = 12
 SECONDS_PER_PENALTY = 0.5
 
 
-def landscape(criterion: Criterion, best: Bools) -> tuple[Bools, Floats, bool]:
+def landscape(objective: Objective, best: Bools) -> tuple[Bools, Floats, bool]:
     """Models and scores, and whether these are all models or a stepwise walk each way from the best."""
-    layout, problem = criterion.layout, criterion.fitter.problem
+    layout, problem = objective.layout, objective.fitter.problem
     is_complete = (layout.n_models or math.inf) <= min(4096, max(16, MOST_CELLS / (problem.n * problem.k + 1)))
     if is_complete:
         models = layout.all_models
     else:
-        bound = Bound.build(*criterion.geometry(), layout)
-        local = LocalSearch(bound, layout.room, criterion.term_price, math.inf)
-        walk = local.walk(best[layout.n_forced :], criterion.prices(math.inf).floor[bound.n_forced_columns :], STEPS)
+        bound = Bound.build(*objective.geometry(), layout)
+        local = LocalSearch(bound, layout.room, objective.term_price, math.inf)
+        walk = local.walk(best[layout.n_forced :], objective.prices(math.inf).floor[bound.n_forced_columns :], STEPS)
         models = layout.completed(np.pad(walk, ((0, 0), (layout.n_forced, 0))))
-    return (models, criterion.score(models, criterion.fitter.fit(models).coordinates) + criterion.offset, is_complete)
+    return (models, objective.score(models, objective.fit(models).coordinates) + objective.constant, is_complete)
 
 
-def penalty_path(criterion: Criterion, multiples: Floats) -> tuple[Bools, Bools]:
+def penalty_path(objective: Objective, multiples: Floats) -> tuple[Bools, Bools]:
     """The winner under each multiple of the penalty, and whether it is proven."""
-    models = np.zeros((len(multiples), len(criterion.layout.widths)), bool)
+    models = np.zeros((len(multiples), len(objective.layout.widths)), bool)
     proven = np.zeros(len(multiples), bool)
 
     def solve(at: int) -> None:
-        scaled = copy.copy(criterion)
-        scaled.penalty, scaled.term_price = (criterion.penalty * multiples[at], criterion.term_price * multiples[at])
+        scaled = copy.copy(objective)
+        scaled.penalty, scaled.term_price = (objective.penalty * multiples[at], objective.term_price * multiples[at])
         ranking = search(scaled, 1, monotonic() + SECONDS_PER_PENALTY)
         models[at], proven[at] = ranking.models[0], ranking.optimal
 

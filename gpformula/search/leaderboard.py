@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gpformula.criteria.criteria import Criterion
+from gpformula.criteria.objective import Objective
 from gpformula.linalg.arrays import Bools, Floats, Ints
 
 TIE = 1e-10  # scores this close, relative to their size, differ by rounding alone
@@ -15,8 +15,8 @@ def tie_margin(score: float) -> float:
 
 
 class Leaderboard:
-    def __init__(self, criterion: Criterion, size: int) -> None:
-        self.criterion, self.size = criterion, size
+    def __init__(self, objective: Objective, size: int) -> None:
+        self.objective, self.size = objective, size
         self.n_fitted = 0
         self.cutoff = math.inf  # the score to beat for a place
         self.best_score = math.inf
@@ -30,7 +30,7 @@ class Leaderboard:
 
     def offer(self, free_blocks: Bools) -> None:
         """Score those of these models, given without their forced blocks, that are new."""
-        layout = self.criterion.layout
+        layout = self.objective.layout
         models = np.empty((len(free_blocks), len(layout.widths)), bool)
         models[:, layout.n_forced :] = free_blocks
         fresh = []
@@ -42,8 +42,8 @@ class Leaderboard:
             self.add(np.array(fresh))
 
     def add(self, models: Bools) -> None:
-        fits = self.criterion.fitter.fit(models)
-        scores = self.criterion.score(models, fits.coordinates)
+        fits = self.objective.fit(models)
+        scores = self.objective.score(models, fits.coordinates)
         self.n_fitted += len(models)
         self._batches.append((models, scores, fits.converged))
         best = scores.argmin()
@@ -74,12 +74,12 @@ class Leaderboard:
             scores = np.maximum.accumulate(scores[order])  # ties may be out of order by rounding
         model, coordinates = self._best
         if model.tobytes() != models[0].tobytes():
-            coordinates = self.criterion.fitter.fit(models[:1]).coordinates[0]
+            coordinates = self.objective.fit(models[:1]).coordinates[0]
         return models, scores, converged, coordinates
 
     def _order(self, models: Bools, scores: Floats) -> Ints:
         """Ties go to the smaller model, then to the one with the earlier terms."""
-        layout = self.criterion.layout
+        layout = self.objective.layout
         order = np.argsort(scores, kind="stable")
         steps = np.diff(scores[order]) > TIE * np.abs(scores[order[1:]])
         if steps.all():

@@ -7,15 +7,9 @@ from time import monotonic
 
 import numpy as np
 
-from gpformula.criteria.criteria import Criterion, Prices, RobustLoss, make_criterion
-from gpformula.errors import GpError
-from gpformula.estimators.estimators import Estimator
-from gpformula.estimators.fitting import Fitter
-from gpformula.estimators.problem import Problem
+from gpformula.criteria.objective import Objective, Prices, RobustLoss
 from gpformula.linalg.arrays import Bools, Floats
-from gpformula.linalg.layout import Layout
-from gpformula.options import LISTING_CRITERIA, MAX_ENUMERATED, Options
-from gpformula.progress import progress_bar
+from gpformula.options import MAX_ENUMERATED
 from gpformula.search.bound import Bound
 from gpformula.search.leaderboard import Leaderboard, tie_margin
 from gpformula.search.local_search import LocalSearch
@@ -32,8 +26,7 @@ Report = Callable[[float, str], None]
 @dataclass(frozen=True)
 class Ranking:
     models: Bools  # best first
-    scores: Floats  # without the offset
-    offset: float
+    scores: Floats  # without the objective's constant
     converged: Bools
     coordinates: Floats  # of the best model's fit
     optimal: bool
@@ -41,46 +34,16 @@ class Ranking:
     n_fitted: int
 
 
-def check_enumerable(options: Options, layout: Layout) -> None:
-    """Refuse a request that needs more fits than can be made."""
-    unbounded = options.criterion in LISTING_CRITERIA
-    if not (unbounded or (options.n_best or math.inf) > MAX_ENUMERATED):
-        return
-    if (layout.n_models or math.inf) > MAX_ENUMERATED:
-        count = (
-            f"{layout.n_models:,}" if layout.n_models and layout.n_models < 1e30 else f"up to 2^{layout.n_candidates}"
-        )
-        cause = f"criterion={options.criterion!r} has no bound, so it" if unbounded else f"n_best={options.n_best}"
-        other = "criterion='gp', 'aic', 'bic' or 'cp'" if unbounded else "a smaller n_best"
-        raise GpError(
-            f"{cause} must list all {count} subsets, and the limit is {MAX_ENUMERATED:,}. "
-            f"Use {other}, or narrow the search with max_terms, force_in or fewer terms."
-        )
-
-
-def select(problem: Problem, options: Options, fitter: Fitter | None = None) -> tuple[Fitter, Ranking]:
-    """The whole selection on arrays. Pass back `fitter` to reuse its fits under another criterion."""
-    check_enumerable(options, problem.layout)
-    fitter = fitter or Fitter(problem, Estimator(*options.method), options.backend)
-    criterion = make_criterion(options, fitter)
-    deadline = math.inf if options.time_limit is None else monotonic() + options.time_limit
-    if options.progress is False:
-        return fitter, search(criterion, options.n_best, deadline)
-    with progress_bar("searching", options.progress) as report:
-        return fitter, search(criterion, options.n_best, deadline, report)
-
-
 def search(
-    criterion: Criterion, n_best: int | None, deadline: float = math.inf, report: Report | None = None
+    objective: Objective, n_best: int | None, deadline: float = math.inf, report: Report | None = None
 ) -> Ranking:
-    layout, problem = criterion.layout, criterion.fitter.problem
-    board = Leaderboard(criterion, n_best or MAX_ENUMERATED)
-    cost = 1 if criterion.fitter.backend == "numba" else 100
-    batch = max(2, BATCH_CELLS // (cost * (problem.n + 50) * (problem.k + 1)))
+    layout, problem = objective.layout, objective.fitter.problem
+    board = Leaderboard(objective, n_best or MAX_ENUMERATED)
+    batch = max(2, BATCH_CELLS // objective.fit_cost)
     if n_best is None or layout.room == 0:
         lowest = _enumerate(board, batch, deadline, report)
-    elif isinstance(criterion, RobustLoss):
-        is_worth_it = criterion.is_convex and len(layout.all_models) > batch
+    elif isinstance(objective, RobustLoss):
+        is_worth_it = objective.is_convex and len(layout.all_models) > batch
         lowest = (_sift if is_worth_it else _enumerate)(board, batch, deadline, report)
     elif layout.n_candidates <= FEW_TERMS and problem.k <= FEW_COLUMNS:
         lowest = _in_order_of_bound(board, batch, deadline)
@@ -88,21 +51,21 @@ def search(
         lowest = _BranchAndBound(board, batch, deadline, report).run()
     models, scores, converged, coordinates = board.ranked()
     gap = 0.0 if lowest is None else max(0.0, board.best_score - lowest)
-    return Ranking(models, scores, criterion.offset, converged, coordinates, lowest is None, gap, board.n_fitted)
+    return Ranking(models, scores, converged, coordinates, lowest is None, gap, board.n_fitted)
 
 
 def _enumerate(board: Leaderboard, batch: int, deadline: float, report: Report | None) -> float | None:
     """Fit every model. If time runs out, return the lowest score that the rest could have."""
-    criterion, models = board.criterion, board.criterion.layout.all_models
+    objective, models = board.objective, board.objective.layout.all_models
     if len(models) <= batch:
         board.add(models)
         return None
     # The most promising first, in case time runs out: those nearest the bound's own choice.
     guess = _BranchAndBound(board, batch, deadline, None).first_guesses(1)
-    models = models[np.argsort((models[:, criterion.layout.n_forced :] != guess).sum(axis=1), kind="stable")]
+    models = models[np.argsort((models[:, objective.layout.n_forced :] != guess).sum(axis=1), kind="stable")]
     for start in range(0, len(models), batch):
         if start and monotonic() > deadline:
-            return criterion.lowest_score(-math.inf, math.inf)
+            return objective.lowest_score(-math.inf, math.inf)
         board.add(models[start : start + batch])
         if report:
             report(board.n_fitted / len(models), f"{board.n_fitted:,} models fitted")
@@ -111,20 +74,20 @@ def _enumerate(board: Leaderboard, batch: int, deadline: float, report: Report |
 
 def _sift(board: Leaderboard, batch: int, deadline: float, report: Report | None) -> float | None:
     """Split the list of models on one term after another, and drop a part when its union fits too badly."""
-    criterion, layout = board.criterion, board.criterion.layout
-    assert isinstance(criterion, RobustLoss)
+    objective, layout = board.objective, board.objective.layout
+    assert isinstance(objective, RobustLoss)
     without_one = ~np.eye(len(layout.widths), dtype=bool)
-    by_importance = np.argsort(criterion.price(without_one) - criterion.bounds(without_one))
+    by_importance = np.argsort(objective.price(without_one) - objective.bounds(without_one))
     board.offer(_BranchAndBound(board, batch, deadline, None).first_guesses())
     stack, remaining = [(layout.all_models, 0.0, False)], len(layout.all_models)
     while stack:
         if monotonic() > deadline:
-            return criterion.lowest_score(min(part[1] for part in stack) + criterion.penalty[0], math.inf)
+            return objective.lowest_score(min(part[1] for part in stack) + objective.penalty[0], math.inf)
         models, least, is_tight = stack.pop()
         remaining -= len(models)
-        models = models[least + criterion.price(models) <= board.cutoff + tie_margin(board.cutoff)]
+        models = models[least + objective.price(models) <= board.cutoff + tie_margin(board.cutoff)]
         if len(models) > 1 and not is_tight:
-            parts = [(models, criterion.least_lack_of_fit(np.any(models, axis=0)), True)]
+            parts = [(models, objective.least_lack_of_fit(np.any(models, axis=0)), True)]
         elif len(models) > 1:
             block = next(block for block in by_importance if models[:, block].any() and not models[:, block].all())
             parts = [(models[~models[:, block]], least, False), (models[models[:, block]], least, True)]
@@ -140,8 +103,8 @@ def _sift(board: Leaderboard, batch: int, deadline: float, report: Report | None
 
 def _in_order_of_bound(board: Leaderboard, batch: int, deadline: float) -> float | None:
     """Bound every model, and fit from the lowest bound up until the rest cannot matter."""
-    models = board.criterion.layout.all_models
-    bounds = board.criterion.bounds(models)
+    models = board.objective.layout.all_models
+    bounds = board.objective.bounds(models)
     order = bounds.argsort()
     bounds, done, needed = bounds[order], 0, min(board.size, len(models))
     while done < needed:
@@ -156,15 +119,15 @@ def _in_order_of_bound(board: Leaderboard, batch: int, deadline: float) -> float
 class _BranchAndBound:
     def __init__(self, board: Leaderboard, batch: int, deadline: float, report: Report | None) -> None:
         self.board, self.batch, self.deadline, self.report = board, batch, deadline, report
-        self.criterion = criterion = board.criterion
-        self.bound = Bound.build(*criterion.geometry(), criterion.layout)
-        self.settings = self.bound, criterion.layout.room, criterion.term_price
+        self.objective = objective = board.objective
+        self.bound = Bound.build(*objective.geometry(), objective.layout)
+        self.settings = self.bound, objective.layout.room, objective.term_price
         self.local = LocalSearch(*self.settings, deadline)
         self.rng: np.random.Generator | None = None
 
     def _prices(self, cutoff: float) -> Prices:
         """For the free columns, with room for ties and rounding."""
-        floor, slopes, limit = self.criterion.prices(cutoff + 2 * tie_margin(cutoff))
+        floor, slopes, limit = self.objective.prices(cutoff + 2 * tie_margin(cutoff))
         forced, noise = self.bound.n_forced_columns, self.bound.noise
         limit += noise * (noise + 2 * math.sqrt(max(limit - floor[forced], 0.0))) if limit < math.inf else 0.0
         return Prices(floor[forced:], slopes[forced:], limit)
@@ -190,7 +153,7 @@ class _BranchAndBound:
         return None if self._grow(tree, lambda: board.cutoff) else self._lowest(tree, board.cutoff)
 
     def _lowest(self, tree: Tree, cutoff: float) -> float:
-        return self.criterion.lowest_score(tree.lowest_open_bound, cutoff)
+        return self.objective.lowest_score(tree.lowest_open_bound, cutoff)
 
     def _grow(self, tree: Tree, cutoff: Callable[[], float], most_work: float = math.inf) -> bool:
         """Search until the tree is exhausted, and say whether it was."""
@@ -205,13 +168,13 @@ class _BranchAndBound:
                 next_shake = 1.5 * tree.work
                 self._shake(tree.work / 20)
             if self.report:
-                self.report(tree.share_done, f"best {board.best_score + self.criterion.offset:.2f}")
+                self.report(tree.share_done, f"best {board.best_score + self.objective.constant:.2f}")
         return True
 
     def _shake(self, work: float) -> None:
         """Look for better incumbents far from the tree's present branch."""
         self.rng = self.rng or np.random.default_rng(0)
-        board, first = self.board, self.criterion.layout.n_forced
+        board, first = self.board, self.objective.layout.n_forced
         model = board.best_model[first:]
         for _ in range(1 + int(work / (40 * self.bound.gram.size + 1e5))):
             if monotonic() > self.deadline:
@@ -223,4 +186,4 @@ class _BranchAndBound:
                 if board.best_score < leading:
                     board.offer(self.local.around(found, prices.floor, min(board.size, self.batch)))
             # Wander among models nearly as good as the best, so as to leave its basin.
-            model = found if value <= prices.limit + prices.slopes[0] + self.criterion.term_price else model
+            model = found if value <= prices.limit + prices.slopes[0] + self.objective.term_price else model

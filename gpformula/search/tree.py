@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from gpformula.criteria.criteria import Prices
+from gpformula.criteria.objective import Prices
 from gpformula.linalg.arrays import Bools, Floats
 from gpformula.search import kernels
 from gpformula.search.bound import Bound

@@ -12,14 +12,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpformula.criteria.criteria import Criterion
+from gpformula.criteria.criteria import CRITERIA
+from gpformula.criteria.objective import Objective
 from gpformula.errors import GpError, check_choice, names_unknown_options, warn
 from gpformula.estimators.fitting import Fitter
-from gpformula.estimators.problem import Problem
+from gpformula.estimators.metric import PLAIN
 from gpformula.linalg.arrays import Floats
 from gpformula.linalg.layout import Layout, forced_columns
-from gpformula.options import CRITERIA, Options, check_count, check_size
-from gpformula.search.search import check_enumerable, search, select
+from gpformula.options import Options, check_count, check_size
+from gpformula.search.search import search
+from gpformula.selecting.entry import Shared, select
+from gpformula.selecting.method import Method
+from gpformula.selecting.regression import Regression
 from gpformula.studies.parallel import choose_seed, replicate
 
 Law = Callable[[np.random.Generator, int], Any]
@@ -67,29 +71,24 @@ class _Experiment:
     errors: Law
     n: int
     n_outliers: int
-    criteria: list[tuple[Options, Layout]]
+    criteria: list[tuple[Method, Layout]]
     order: Any  # of the columns, as the layouts have them
     efficiency: bool
 
     def __call__(self, rng: np.random.Generator) -> list[Choice]:
         columns, y, mean = draw_sample(rng, self.coefficients, self.n, self.design, self.errors, self.n_outliers)
-        shared = Problem.build(columns[self.order], y, None, self.criteria[0][1])
-        truth = shared.basis.vectors @ (mean - shared.response.centre)
-        fitters: dict[Any, Fitter] = {}
-        least: dict[Any, float] = {}
+        columns, shared = columns[self.order], Shared()
+        least: dict[Fitter, float] = {}
         choices = []
-        for options, layout in self.criteria:
-            key, problem = (options.method, options.max_terms), shared
-            if options.max_terms != shared.layout.max_terms:
-                problem = Problem(shared.basis, shared.response, layout.keeping(shared.basis.kept))
-            fitters[key], ranking = select(problem, options, fitters.get(key))
-            if self.efficiency and key not in least:
-                oracle = Criterion(fitters[key], 1.0, np.zeros(problem.k + 1), target=truth)
-                least[key] = float(search(oracle, 1).scores[0])
-            gap = ranking.coordinates - truth
-            choices.append(
-                (problem.layout.terms(ranking.models[0]), float(gap @ gap), least.get(key, math.nan), ranking.optimal)
-            )
+        for method, layout in self.criteria:
+            outcome = select(Regression(columns, y, layout), method, shared)
+            fitter = outcome.objective.fitter
+            truth = fitter.problem.basis.vectors @ (mean - fitter.problem.response.centre)
+            if self.efficiency and fitter not in least:
+                oracle = Objective(fitter, 1.0, np.zeros(fitter.problem.k + 1), metric=PLAIN, target=truth)
+                least[fitter] = float(search(oracle, 1).scores[0])
+            gap = outcome.ranking.coordinates - truth
+            choices.append((outcome.terms, float(gap @ gap), least.get(fitter, math.nan), outcome.ranking.optimal))
         return choices
 
 
@@ -127,10 +126,10 @@ def _laws(errors: Any) -> dict[str, Law]:
     return {label: law if callable(law) else ERROR_LAWS[law] for label, law in errors.items()}
 
 
-def _criteria(criteria: Any) -> dict[str, Options]:
+def _criteria(criteria: Any) -> dict[str, Method]:
     if not isinstance(criteria, Mapping):
         for name in (names := _several(criteria, "criteria")):
-            check_choice("criteria", name, CRITERIA, "or a dict from labels to options of gp_select")
+            check_choice("criteria", name, tuple(CRITERIA), "or a dict from labels to options of gp_select")
         criteria = {name: {"criterion": name} for name in names}
     for settings in _several(criteria.values(), "criteria"):
         if not isinstance(settings, Mapping):
@@ -139,7 +138,7 @@ def _criteria(criteria: Any) -> dict[str, Options]:
             )
         for name in settings:
             check_choice("an option in criteria", name, _SETTINGS)
-    return {label: Options(**settings, n_best=1, progress=False) for label, settings in criteria.items()}
+    return {label: Method.of(Options(**settings, n_best=1, progress=False)) for label, settings in criteria.items()}
 
 
 @names_unknown_options
@@ -212,10 +211,10 @@ def gp_simulate(
         if count > size:
             raise GpError(f"outliers={count} is more than n={size}. It is a number of rows.")
     searches = []
-    for settings in options.values():
-        layout, order = Layout.of_columns(names, forced_columns(force_in, names), settings.max_terms)
-        check_enumerable(settings, layout)
-        searches.append((settings, layout))
+    for method in options.values():
+        layout, order = Layout.of_columns(names, forced_columns(force_in, names), method.options.max_terms)
+        method.check_enumerable(layout)
+        searches.append((method, layout))
 
     efficiency = efficiency and int((beta[1:] == 0).sum()) <= MOST_NOISE_TERMS
     cells = list(product(sizes, laws, counts))

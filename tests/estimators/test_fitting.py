@@ -133,7 +133,7 @@ def test_small_fits_land_where_plain_reweighting_does():
 def test_threads_give_the_same_numbers(monkeypatch):
     data = samples.linear(3, 3000, 10)
     alone = gp_select("y ~ .", data).table
-    monkeypatch.setattr("gpformula.estimators.estimators.THREADED_CELLS", 0)
+    monkeypatch.setattr("gpformula.estimators.losses.THREADED_CELLS", 0)
     pd.testing.assert_frame_equal(gp_select("y ~ .", data).table, alone, check_exact=True)
     oracle.assert_table(alone.head(1), oracle.brute_force(data, list(data.columns[:10]), max_terms=2)[:1])
 

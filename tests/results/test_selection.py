@@ -198,3 +198,8 @@ def test_a_call_with_no_python_caller(data):
     calls = map(found.put, map(gp_select, ["y ~ ."], [data]))
     _thread.start_new_thread(list, (calls,))
     assert found.get(timeout=60).selected == ("x1", "x3")
+
+
+def test_rlm_says_what_was_done(data):
+    text = " ".join(str(gp_select("y ~ .", data, estimator="mm").best.rlm.summary()).split())
+    assert "Scale Est.: S-estimate" in text and "Converged: True" in text and "Iterations" not in text

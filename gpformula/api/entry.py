@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping
 from types import FrameType
 from typing import Any
 
+from gpformula.api.selection import Selection
 from gpformula.design.design import Design
-from gpformula.design.searchable import build_problem, left_out, search_coding
 from gpformula.errors import GpError, names_unknown_options, warn
 from gpformula.formula.expression import caller_names
+from gpformula.inference.selections import select_terms
 from gpformula.options import Options, Penalty
-from gpformula.results.selection import Selection
-from gpformula.search.search import check_enumerable, select
+from gpformula.selecting.method import Method
 
 
 @names_unknown_options
@@ -19,18 +19,18 @@ def gp_select(
     formula: str,
     data: Any,
     *,
-    criterion: str = "gp",
-    penalty: Penalty = "p3",
-    scale: str | float = "robust",
-    estimator: str = "huber",
+    criterion: str = Options.criterion,
+    penalty: Penalty = Options.penalty,
+    scale: str | float = Options.scale,
+    estimator: str = Options.estimator,
     tuning: float | tuple[float, float, float] | None = None,
     force_in: str | Iterable[str] = (),
     max_terms: int | None = None,
-    n_best: int | None = 5,
+    n_best: int | None = Options.n_best,
     weights: Any = None,
     missing: str = "drop",
-    backend: str = "numba",
-    time_limit: float | None = 60.0,
+    backend: str = Options.backend,
+    time_limit: float | None = Options.time_limit,
     progress: bool | None = None,
     context: Mapping[str, Any] | None = None,
 ) -> Selection:
@@ -80,21 +80,16 @@ def gp_select(
         For input that cannot be used.
     """
     options = Options(criterion, penalty, scale, estimator, tuning, max_terms, n_best, backend, time_limit, progress)
+    method = Method.of(options)
     design = Design(formula, data, _names(context), weights, missing)
-    force_in = () if force_in is None else force_in
-    if options.ignored:
-        warn(f"criterion={options.criterion!r} does not use {' or '.join(options.ignored)}; leave that out.")
-    forced = design.find_terms(force_in, "force_in")
-    coding, layout = search_coding(design, forced, options.max_terms)
-    if layout.n_candidates > 40:  # plainly too many, whatever turns out to be constant
-        check_enumerable(options, layout)
-    problem = build_problem(design, coding, layout)
-    fitter, ranking = select(problem, options)
-    notes = design.row_notes + design.notes + left_out(design, coding, layout, problem)
-    result = Selection.from_search(design, options, forced, fitter, ranking, notes)
-    for message in result._record.cautions:
+    if method.ignored:
+        warn(f"criterion={criterion!r} does not use {' or '.join(method.ignored)}; leave that out.")
+    record, objective = select_terms(
+        design, method, design.find_terms(() if force_in is None else force_in, "force_in")
+    )
+    for message in record.cautions:
         warn(message)
-    return result
+    return Selection(record, objective=objective)
 
 
 def _names(context: Any) -> Mapping[str, Any]:

@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from gpformula.estimators.fitting import Fitter
 from gpformula.options import Options
-from gpformula.search.search import Ranking
+from gpformula.selecting.entry import Outcome
 
 
-def cautions(options: Options, fitter: Fitter, ranking: Ranking) -> list[str]:
+def cautions(options: Options, outcome: Outcome) -> list[str]:
+    fitter, ranking = outcome.objective.fitter, outcome.ranking
     n, k = fitter.problem.n, fitter.problem.k
     messages = []
-    if fitter.full.scale == 0:
+    if fitter.full.is_exact:
         n_exact = n - np.count_nonzero(fitter.full.resid)
-        p = ranking.models[0] @ fitter.problem.layout.widths
+        p = fitter.problem.layout.sizes(ranking.models[:1])[0]
         choice = (
             "the smallest model with that exact fit" if ranking.scores[0] == p else "the allowed model nearest to it"
         )

@@ -1,0 +1,44 @@
+"""Compute what each plot of a selection shows, and have it drawn."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gpformula.criteria.objective import Objective
+from gpformula.design.values import Factor
+from gpformula.errors import GpError, check_choice
+from gpformula.estimators.distances import robust_distances
+from gpformula.options import PLOT_KINDS
+from gpformula.report import plots
+from gpformula.results.records import FitRecord, SelectionRecord
+from gpformula.search.exploring import landscape, penalty_path
+
+PENALTY_POWERS = np.arange(-32, 33) / 8  # The penalty plot multiplies it by 2 to these powers.
+
+
+def plot_selection(
+    record: SelectionRecord, kind: str, objective: Callable[[], Objective], best: Callable[[], FitRecord], ax: Any
+) -> Any:
+    """`objective` and `best` are called only by the plots that need them."""
+    check_choice("kind", kind, PLOT_KINDS)
+    if kind == "criterion":
+        layout = objective().layout
+        winner = layout.completed(np.r_[record.holds[0], False][layout.positions][None])[0]
+        models, scores, is_complete = landscape(objective(), winner)
+        return plots.plot_criterion(record, layout.sizes(models), scores, is_complete, ax)
+    if kind == "penalty":
+        models, proven = penalty_path(objective(), 2.0**PENALTY_POWERS)
+        holds = objective().layout.by_term(models, record.holds.shape[1])
+        return plots.plot_penalty(record, PENALTY_POWERS, holds, proven, ax)
+    if kind == "terms":
+        return plots.plot_terms(record, ax)
+    if kind == "residuals":
+        return plots.plot_residuals(best(), ax)
+    design = record.analysis.design
+    keys = dict.fromkeys(key for place in record.candidates for key in design.terms[place])
+    numeric = [np.atleast_2d(values.T) for key in keys if not isinstance(values := design.values[key], Factor)]
+    distances, cutoff = robust_distances(np.vstack([np.empty((0, design.n)), *numeric]))
+    if not cutoff:
+        raise GpError("Robust distances need a continuous predictor, and the formula has none. Use plot('residuals').")
+    return plots.plot_leverage(best(), distances, cutoff, ax)

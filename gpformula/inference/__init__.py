@@ -1,0 +1,1 @@
+"""Fits, tests and predictions, as functions of the records."""

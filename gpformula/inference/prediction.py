@@ -1,0 +1,51 @@
+"""A fit's predictions for new rows."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpformula.design.new_rows import rows_to_predict, weights_to_predict
+from gpformula.errors import check_choice, rows_phrase, warn
+from gpformula.formula.frame import Frame
+from gpformula.inference.coefficients import t_quantile
+from gpformula.linalg.arrays import Floats
+from gpformula.results.records import FitRecord
+
+
+def predict(fit: FitRecord, new: Any, interval: str | None, alpha: float, weights: Any, unseen: str) -> Any:
+    """See `Fit.predict`."""
+    design = fit.design
+    if interval is not None:
+        check_choice("interval", interval, ("confidence", "prediction"), "None")
+    elif new is None:
+        return pd.Series(fit.fitted, design.index.copy(), copy=True)
+    frame = None if new is None else Frame(new)
+    index, matrix, offset, complete = rows_to_predict(design, fit.coding, frame, unseen)
+    if not fit.kept.all():
+        _warn_if_not_estimable(fit, matrix, index[complete])
+        matrix = matrix[fit.kept]
+    centre = np.full(len(index), np.nan)
+    centre[complete] = fit.params @ matrix + offset
+    if interval is None:
+        return pd.Series(centre, index)
+    spread = np.full(len(index), np.nan)
+    spread[complete] = np.linalg.norm(fit.root_covariance.T @ matrix, axis=0)
+    if interval == "prediction":
+        spread = np.hypot(spread, weights_to_predict(design, weights, frame) ** -0.5)
+    margin = t_quantile(fit.df_resid, alpha) * fit.tau * spread
+    return pd.DataFrame({"fit": centre, "lwr": centre - margin, "upr": centre + margin}, index)
+
+
+def _warn_if_not_estimable(fit: FitRecord, matrix: Floats, index: pd.Index) -> None:
+    kept, fitted = fit.kept, fit.design.matrix(fit.coding)
+    units = np.abs(fitted).max(axis=1, keepdims=True)
+    units[units == 0] = 1.0
+    fitted, matrix = fitted / units, matrix / units
+    makeup = np.linalg.lstsq(fitted[kept].T, fitted[~kept].T)[0].T
+    departs = (np.abs(matrix[~kept] - makeup @ matrix[kept]) > 1e-6 * np.abs(matrix).max(axis=0)).any(axis=0)
+    if departs.any():
+        warn(
+            f"The fitted data had no rows like {rows_phrase(index[departs])} (an empty cell, or a column that "
+            "was constant), so their predictions take the effects that were left out to be 0."
+        )

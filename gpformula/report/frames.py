@@ -1,0 +1,43 @@
+"""Records as pandas frames."""
+
+import numpy as np
+import pandas as pd
+
+from gpformula.results.records import OUTLYING, FitRecord, SelectionRecord
+
+
+def ranking(record: SelectionRecord) -> pd.DataFrame:
+    names = np.array(record.analysis.design.term_names, object)
+    return pd.DataFrame(
+        {
+            "terms": [tuple(names[holds]) for holds in record.holds],
+            "p": record.sizes,
+            "score": record.scores + record.constant,
+            "delta": record.scores - record.scores[0],
+        }
+    )
+
+
+def covariance(fit: FitRecord) -> pd.DataFrame:
+    root = fit.tau * fit.root_covariance
+    with np.errstate(over="ignore", invalid="ignore"):
+        return pd.DataFrame(root @ root.T, fit.names.copy(), fit.names.copy())
+
+
+def glance(fit: FitRecord) -> pd.DataFrame:
+    row = {"sigma": fit.scale, "tau": fit.tau, "converged": fit.converged, "nobs": fit.design.n}
+    return pd.DataFrame([row | {"df.residual": fit.df_resid, "n.outliers": len(fit.outliers)}])
+
+
+def augment(fit: FitRecord) -> pd.DataFrame:
+    design = fit.design
+    names = design.columns_of([design.response, *design.keys_of(fit.coding)])
+    added = {
+        ".fitted": fit.fitted,
+        ".resid": fit.resid,
+        ".std.resid": fit.standardised,
+        ".weight": fit.robust_weights,
+        ".outlier": np.abs(fit.standardised) > OUTLYING,
+    }
+    columns = {name: design.columns[name].array[design.kept] for name in names}
+    return pd.DataFrame(columns | added, design.index, copy=True)

@@ -1,0 +1,169 @@
+"""What a selection, a fit and a bootstrap leave behind. Everything that users see is a function of these."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from gpformula.design.coding import Coding
+from gpformula.design.design import Design
+from gpformula.errors import counted, listing
+from gpformula.estimators.problem import Response
+from gpformula.linalg.arrays import Bools, Floats, Ints, length
+from gpformula.options import Options
+from gpformula.selecting.method import Method
+
+OUTLYING = 2.5  # A residual beyond this many scales is an outlier; about 1% of normal errors are.
+
+Places = tuple[int, ...]  # Terms, as their places in the formula.
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """What a selection and all its fits share."""
+
+    design: Design
+    options: Options
+    forced: Places
+    full_fitted: Floats  # It is on the scale of `response`.
+    full_scale: float
+
+    @cached_property
+    def method(self) -> Method:
+        return Method.of(self.options)
+
+    @cached_property
+    def response(self) -> Response:
+        design = self.design
+        return Response.build(design.y - design.offset, design.root_weights, design.intercept)
+
+    @property
+    def full_resid(self) -> Floats:
+        return self.response.values - self.full_fitted
+
+    @property
+    def is_exact(self) -> bool:
+        return self.full_scale == 0
+
+
+@dataclass(frozen=True)
+class Model:
+    """Some terms to fit."""
+
+    analysis: Analysis
+    places: Places
+    start: Floats | None = None  # The fitted values that the search found, like `full_fitted`.
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return self.analysis.design.names_of(self.places)
+
+    @property
+    def formula(self) -> str:
+        return self.analysis.design.formula_of(self.places)
+
+
+@dataclass(frozen=True)
+class FitRecord:
+    model: Model
+    coding: Coding
+    kept: Bools  # These columns of the coding have coefficients; the others are redundant.
+    names: pd.Index
+    params: Floats
+    root_covariance: Floats  # The covariance of `params` is tau^2 times this times its transpose.
+    tau: float
+    scale: float
+    converged: bool
+    df_resid: int
+    fitted: Floats
+    resid: Floats
+    weighted_resid: Floats  # The residuals times the roots of the user's weights.
+    robust_weights: Floats
+
+    @property
+    def design(self) -> Design:
+        return self.model.analysis.design
+
+    @property
+    def is_exact(self) -> bool:
+        return self.scale == 0
+
+    @property
+    def bse(self) -> Floats:
+        return self.tau * np.array([length(row) for row in self.root_covariance])
+
+    @property
+    def standardised(self) -> Floats:
+        """Residuals in scales. For an exact fit they are 0 or infinite."""
+        with np.errstate(all="ignore"):
+            return np.where(self.weighted_resid == 0, 0.0, self.weighted_resid / self.scale)
+
+    @property
+    def outliers(self) -> pd.Index:
+        """Their labels, farthest first."""
+        sizes = np.abs(self.weighted_resid)
+        rows = np.flatnonzero(sizes > OUTLYING * self.scale)
+        return self.design.index[rows[np.argsort(-sizes[rows], kind="stable")]]
+
+
+@dataclass(frozen=True)
+class Search:
+    optimal: bool  # The table is proven to be the best.
+    gap: float  # No model scores lower than the best found less this.
+    n_models: int | None  # It is None for a web of terms too tangled to count.
+    n_fitted: int
+
+
+@dataclass(frozen=True)
+class SelectionRecord:
+    analysis: Analysis
+    call: str  # The formula as it was given.
+    candidates: Places  # The terms that were searched, forced ones included.
+    holds: Bools  # (models, terms), best first
+    sizes: Ints
+    scores: Floats  # They leave out `constant`.
+    constant: float
+    best_fitted: Floats
+    search: Search
+    notes: tuple[str, ...]
+    cautions: tuple[str, ...]
+
+    def model(self, rank: int) -> Model:
+        places = tuple(np.flatnonzero(self.holds[rank]).tolist())
+        return Model(self.analysis, places, None if rank else self.best_fitted)
+
+    @property
+    def full(self) -> Model:
+        return Model(self.analysis, self.candidates, self.analysis.full_fitted)
+
+
+@dataclass(frozen=True)
+class BootstrapRecord:
+    """`terms` and `coefficients` have a row for each resample that did not fail."""
+
+    selection: SelectionRecord
+    terms: list[Places]
+    coefficients: Floats  # They are for the search's columns, and 0 for those not selected.
+    undetermined: dict[int, Floats]  # By resample, the directions in which it says nothing about them.
+    failures: dict[str, int]  # By reason.
+    n_lost: int  # This many resamples lost a column.
+    n_unproven: int
+    size: int
+    replace: bool
+    seed: int
+
+    @property
+    def n_failed(self) -> int:
+        return sum(self.failures.values())
+
+    @property
+    def n_reps(self) -> int:
+        return len(self.terms) + self.n_failed
+
+    @property
+    def failures_note(self) -> str:
+        reasons = listing([f"{reason}: {count:,}" for reason, count in self.failures.items()])
+        return f"{counted(self.n_failed, 'resample')} failed" + (f" ({reasons})." if self.failures else ".")

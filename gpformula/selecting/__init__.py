@@ -1,0 +1,1 @@
+"""The whole selection on arrays, under every interface."""

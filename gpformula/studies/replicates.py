@@ -1,0 +1,102 @@
+"""Frequencies, intervals and predictions from a bootstrap's replicates."""
+
+import warnings
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpformula.design.coding import Coding
+from gpformula.design.new_rows import rows_to_predict
+from gpformula.design.searchable import search_coding
+from gpformula.errors import check_choice
+from gpformula.formula.frame import Frame
+from gpformula.linalg.arrays import Floats, row_blocks
+from gpformula.linalg.basis import orthonormalise
+from gpformula.options import check_alpha
+from gpformula.results.records import BootstrapRecord
+
+
+def inclusion(record: BootstrapRecord) -> pd.Series:
+    places, counts = record.selection.candidates, Counter(place for terms in record.terms for place in terms)
+    index = pd.Index(record.selection.analysis.design.names_of(places), name="term")
+    return pd.Series([counts[place] / len(record.terms) for place in places], index, float, name="inclusion")
+
+
+def models(record: BootstrapRecord) -> pd.DataFrame:
+    design = record.selection.analysis.design
+    counts = sorted(Counter(record.terms).items(), key=lambda pair: (-pair[1], len(pair[0]), pair[0]))
+    rows = [(design.names_of(terms), count, count / len(record.terms)) for terms, count in counts]
+    return pd.DataFrame(rows, columns=["terms", "count", "frequency"])
+
+
+def _search_coding(record: BootstrapRecord) -> Coding:
+    analysis = record.selection.analysis
+    return search_coding(analysis.design, analysis.forced, analysis.options.max_terms)[0]
+
+
+def coefficients(record: BootstrapRecord) -> pd.DataFrame:
+    """Each resample's coefficients, in the full model's own coding."""
+    design, pieces = record.selection.analysis.design, _search_coding(record)
+    coding = design.coding(record.selection.candidates)
+    basis = orthonormalise(design.matrix(coding), None, design.intercept)
+    names = [name for name, kept in zip(coding.names, basis.kept, strict=True) if kept]
+    if set(coding.names) <= set(pieces.names):
+        recode = np.eye(len(pieces.names))[[pieces.names.index(name) for name in names]]
+    else:  # The search codes formulas that lack a margin in its own way.
+        matrix = design.matrix(pieces)
+        recode = basis.coefficient_map() @ (basis.vectors @ matrix.T)
+        recode[np.abs(recode * basis.units[:, None]) < 1e-10 * np.linalg.norm(matrix, axis=1)] = 0
+    values = record.coefficients @ recode.T
+    for at, directions in record.undetermined.items():
+        values[at, _moves(directions, recode.T)] = np.nan
+    return pd.DataFrame(values, columns=names)
+
+
+def _stretch(record: BootstrapRecord) -> float:
+    """From the spread of the resamples' estimates to that of an estimate from all the data."""
+    n = record.selection.analysis.design.n
+    return (record.size / (n if record.replace else n - record.size)) ** 0.5
+
+
+def percentiles(record: BootstrapRecord, values: pd.DataFrame, alpha: float) -> pd.DataFrame:
+    check_alpha(alpha)
+    centres = values.where(values != 0).mean()
+    values = (centres + _stretch(record) * (values - centres)).where(values != 0, 0.0)
+    return values.quantile([alpha / 2, 1 - alpha / 2]).T.set_axis([0, 1], axis=1)
+
+
+def predict(record: BootstrapRecord, new: Any, interval: str | None, alpha: float, unseen: str) -> Any:
+    if interval is not None:
+        check_choice("interval", interval, ("confidence",), "None")
+        check_alpha(alpha)
+    design, pieces = record.selection.analysis.design, _search_coding(record)
+    needed = {key for place in set().union(*record.terms) for key in design.terms[place]}
+    coding = Coding([piece for piece in pieces.terms if needed.issuperset(piece)], design.values, design.labels)
+    places = {name: place for place, name in enumerate(pieces.names)}
+    columns = [places[name] for name in coding.names]
+    index, matrix, offset, complete = rows_to_predict(design, coding, None if new is None else Frame(new), unseen)
+    used = record.coefficients[:, columns]
+    found = np.empty((3 if interval else 1, matrix.shape[1]))
+    if interval is None and not record.undetermined:
+        found[0] = used.mean(axis=0) @ matrix
+    else:
+        for rows in row_blocks(matrix.shape[1], len(used)):
+            each = used @ matrix[:, rows]
+            for at, directions in record.undetermined.items():
+                each[at, _moves(directions[:, columns], matrix[:, rows])] = np.nan
+            with warnings.catch_warnings(action="ignore"):  # Every resample may have lost a level.
+                found[0, rows] = np.nanmean(each, axis=0)
+                if interval:
+                    quantile = np.nanquantile if record.undetermined else np.quantile
+                    limits = quantile(each, [alpha / 2, 1 - alpha / 2], axis=0)
+                    found[1:, rows] = found[0, rows] + _stretch(record) * (limits - found[0, rows])
+    table = np.full((len(index), len(found)), np.nan)
+    table[complete] = (found + offset).T
+    return pd.DataFrame(table, index, ["fit", "lwr", "upr"]) if interval else pd.Series(table[:, 0], index)
+
+
+def _moves(directions: Floats, functionals: Floats) -> Any:
+    """Which linear functions of the coefficients (columns) change along any of the directions (rows)."""
+    return (np.abs(directions @ functionals) > 1e-6 * (np.abs(directions) @ np.abs(functionals))).any(axis=0)
