@@ -4,6 +4,8 @@ How a term is coded depends on its company: in `0 + f + g`, g gains a column whe
 matrix would then fit the wrong models. But a term's span never changes. It is the sum of its pieces: its
 numeric variables times the contrasts of each subset of its factors. So the search gets the pieces. A piece
 belongs to the one smallest term that has it; if there are several, it is a shared block that they all need.
+
+Most terms are a single variable that meets no other. Such a term is its own only piece, and skips all this.
 """
 
 import math
@@ -13,10 +15,13 @@ from itertools import combinations
 
 import numpy as np
 
+from gpformula.design.limits import MOST_MARGINS, refuse_if_oversized
 from gpformula.design.values import Factor, Values
+from gpformula.errors import GpError
 from gpformula.formula.terms import Term
 from gpformula.linalg.layout import Layout
-from gpformula.options import check_size
+
+Members = frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -25,12 +30,11 @@ class Blocks:
     pieces: list[Term]  # in the order of the layout's columns
 
 
-def _widths(values: Values) -> tuple[int, int]:
-    """A variable's columns as contrasts, and in full."""
-    if isinstance(values, Factor):
-        return len(values.levels) - 1, len(values.levels)
-    width = 1 if values.ndim == 1 else values.shape[1]
-    return width, width
+def width_of(values: Values) -> int:
+    """A variable's columns beside an intercept."""
+    if values.ndim == 1:
+        return 1
+    return len(values.levels) - 1 if isinstance(values, Factor) else values.shape[1]
 
 
 def arrange_blocks(
@@ -41,77 +45,120 @@ def arrange_blocks(
     forced: set[int],
     max_terms: int | None,
     n: int,
+    absorbed: int | None = None,
 ) -> Blocks:
-    widths = {key: _widths(values[key]) for term in terms for key in term}
-    sets = [frozenset(term) for term in terms]
-    holders: dict[frozenset[str], list[int]] = {}
-    spelled: dict[frozenset[str], Term] = dict(zip(sets, terms, strict=True))
-    total = int(intercept)
+    """`absorbed` is the place of a one-factor term that no other term involves, and that the caller fits itself.
 
-    def width(piece: frozenset[str]) -> int:
-        return math.prod(widths[key][0] for key in piece)
+    That term spans the constant, so neither it nor the intercept gets a block, and `max_terms` does not count it.
+    Code the pieces with `constant_is_spanned=True`.
+    """
+    has_constant = intercept or absorbed is not None
+    intercept = intercept and absorbed is None
+    crossed = {key for term in terms if len(term) > 1 for key in term}
+    if not has_constant:
+        crossed.update(term[0] for term in terms if isinstance(values[term[0]], Factor))
+    tangled = {place: term for place, term in enumerate(terms) if term[0] in crossed}
 
-    def refuse_if_huge(columns: int) -> None:
-        """Empty cells may yet bring a small design below n columns, so that is judged once it is built."""
-        widest = max(range(len(terms)), key=lambda place: width(sets[place]), default=0)
-        hint = (
-            f" The term {names[widest]} alone has {width(sets[widest]):,}."
-            if terms and width(sets[widest]) > 20
-            else ""
-        )
-        check_size(max(n, columns + 1) if columns <= 4 * n else n, columns, hint)
+    # Until they are arranged, the blocks are the terms in their places, then the intercept, then the shared ones.
+    widths = [width_of(values[term[0]]) for term in terms] + [1]
+    for place in (*tangled, *([] if absorbed is None else [absorbed])):
+        widths[place] = 0
+    own_columns = sum(widths) - 1 + intercept
+    _refuse_if_oversized(n, own_columns, names, widths)
+    holders = _find_pieces(tangled, names, values, has_constant, n, own_columns)
+    margins = _find_margins(tangled)
 
-    for place, term in enumerate(terms):
-        factors = [key for key in term if isinstance(values[key], Factor) and widths[key][0]]
-        numeric = frozenset(key for key in term if not isinstance(values[key], Factor))
-        if len(factors) > 10 or total > 100_000:
-            refuse_if_huge(max(total, math.prod(widths[key][1] for key in term)))
-        for size in range(len(factors) + 1):
-            for some in combinations(factors, size):
-                piece = numeric.union(some)
-                if piece or not intercept:
-                    total += 0 if piece in holders else width(piece)
-                    holders.setdefault(piece, []).append(place)
-                    spelled.setdefault(piece, tuple(key for key in term if key in piece))
-    refuse_if_huge(total)
-
-    margins = _margins(sets)
-    owned: dict[tuple[int, ...], list[frozenset[str]]] = {(place,): [] for place in range(len(terms))}
+    labels = [*names, "Intercept"]
+    pieces: dict[int, list[Term]] = {place: [] for place in tangled}
+    pieces[len(terms)] = [()]
+    shared: dict[tuple[int, ...], int] = {}
+    links = {(place, margin) for place, held in margins.items() for margin in held}
     for piece, places in holders.items():
-        smallest = places if len(places) == 1 else [place for place in places if not margins[place, places].any()]
-        owned.setdefault(tuple(smallest), []).append(piece)
-    if intercept:
-        owned = {(): [frozenset()], **owned}
-        spelled[frozenset()] = ()
+        having = set(places)
+        owners = tuple(place for place in places if having.isdisjoint(margins[place]))
+        block = owners[0] if len(owners) == 1 else shared.setdefault(owners, len(labels))
+        if block == len(labels):
+            labels.append(" and ".join(names[place] for place in owners))
+            widths.append(0)
+        if len(owners) > 1:
+            links.update((place, block) for place in places)
+        widths[block] += math.prod(width_of(values[key]) for key in piece)
+        pieces.setdefault(block, []).append(tuple(key for key in terms[places[0]] if key in piece))
 
-    first = int(intercept)
-    needs = np.zeros((len(owned), len(owned)), bool)
-    own = slice(first, first + len(terms))
-    needs[own, own] = margins
-    for block, owners in list(enumerate(owned))[own.stop :]:
-        needs[own, block] = margins[:, owners].any(axis=1)
-        needs[first + np.array(owners), block] = True
-    positions = np.array([owners[0] if len(owners) == 1 else -1 for owners in owned], np.intp)
+    is_forced = np.zeros(len(labels), bool)
+    is_forced[[*forced, len(terms)]] = True
+    positions = np.arange(len(labels))
+    positions[len(terms) :] = -1
+    others = np.delete(np.arange(len(labels)), [len(terms)] + ([] if absorbed is None else [absorbed]))
+    blocks = np.concatenate([[len(terms)], others]) if intercept else others
+    renumbered = np.empty(len(labels), np.intp)
+    renumbered[blocks] = np.arange(len(blocks))
     layout, order = Layout.arrange(
-        [" and ".join(names[place] for place in owners) or "Intercept" for owners in owned],
-        np.array([sum(map(width, pieces)) for pieces in owned.values()], np.intp),
-        positions,
-        np.argwhere(needs).T,
-        np.array([not owners or (len(owners) == 1 and owners[0] in forced) for owners in owned], bool),
+        [labels[block] for block in blocks.tolist()],
+        np.array(widths, np.intp)[blocks],
+        positions[blocks],
+        renumbered[np.array(sorted(links), np.intp).reshape(-1, 2).T],
+        is_forced[blocks],
         intercept=intercept,
         max_terms=max_terms,
     )
-    groups = list(owned.values())
-    pieces = [spelled[piece] for block in order for piece in groups[block]]
-    return Blocks(layout if layout.widths.all() else layout.keeping(np.ones(total, bool)), pieces)
+    in_order: list[Term] = []
+    for block in blocks[order].tolist():
+        if block in pieces:
+            in_order += pieces[block]
+        elif widths[block]:
+            in_order.append(terms[block])
+    return Blocks(layout if layout.widths.all() else layout.keeping(np.ones(sum(layout.widths), bool)), in_order)
 
 
-def _margins(sets: Sequence[frozenset[str]]) -> np.ndarray:
-    """margins[i, j]: term j's variables are a proper subset of term i's."""
-    if all(len(members) == 1 for members in sets):
-        return np.zeros((len(sets), len(sets)), bool)
-    places = {key: place for place, key in enumerate(frozenset().union(*sets))}
-    holds = np.zeros((len(sets), len(places)), np.float32)
-    for row, members in zip(holds, sets, strict=True):
-        row[[places[key] for key in members]] = 1
-    return ((1 - holds) @ holds.T == 0) & ~np.eye(len(sets), dtype=bool)
+def _refuse_if_oversized(n: int, columns: int, names: Sequence[str], widths: Sequence[int]) -> None:
+    widest = max(widths)
+    is_to_blame = 10 * widest > columns and widest > 1
+    hint = f" The term {names[widths.index(widest)]} alone has {widest:,}." if is_to_blame else ""
+    refuse_if_oversized(n, columns, hint)
+
+
+def _find_pieces(
+    terms: Mapping[int, Term],
+    names: Sequence[str],
+    values: Mapping[str, Values],
+    has_constant: bool,
+    n: int,
+    columns: int,
+) -> dict[Members, list[int]]:
+    """The terms that have each piece. `columns` counts those of the terms that are not given here."""
+    factors = {}
+    n_margins = 0
+    for place, term in terms.items():
+        factors[place] = [key for key in term if isinstance(values[key], Factor) and width_of(values[key])]
+        in_full = math.prod(width_of(values[key]) + isinstance(values[key], Factor) for key in term)
+        _refuse_if_oversized(n, in_full, [names[place]], [in_full])
+        n_margins += max(2 ** len(factors[place]), min(2 ** len(term), len(terms)))
+        if n_margins > MOST_MARGINS:
+            raise GpError(
+                f"The formula's interactions have more than {MOST_MARGINS:,} margins in all, which is the limit. "
+                "Use a lower order of interaction."
+            )
+    holders: dict[Members, list[int]] = {}
+    for place, term in terms.items():
+        numeric = frozenset(key for key in term if not isinstance(values[key], Factor))
+        for size in range(0 if numeric or not has_constant else 1, len(factors[place]) + 1):
+            for some in combinations(factors[place], size):
+                if (piece := numeric.union(some)) not in holders:
+                    columns += math.prod(width_of(values[key]) for key in piece)
+                holders.setdefault(piece, []).append(place)
+        refuse_if_oversized(n, columns)
+    return holders
+
+
+def _find_margins(terms: Mapping[int, Term]) -> dict[int, list[int]]:
+    """For each term, those made of some of its variables. We try its subsets or the terms, whichever are fewer."""
+    places = {frozenset(term): place for place, term in terms.items()}
+    margins = {}
+    for members, place in places.items():
+        if 2 ** len(members) > len(places):
+            margins[place] = [other for some, other in places.items() if some < members]
+        else:
+            subsets = (frozenset(some) for size in range(1, len(members)) for some in combinations(members, size))
+            margins[place] = [places[some] for some in subsets if some in places]
+    return margins

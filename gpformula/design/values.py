@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -14,13 +13,6 @@ from gpformula.formula.frame import aligned, tidied
 from gpformula.formula.functions import Coded, Memory, as_number, is_temporal
 from gpformula.linalg.arrays import Bools, Floats, Ints
 
-_NUMBER = re.compile(r"\s*[-+−(]?\s*[$€£]?\s*[-+]?(\d[\d,.' \u00a0\u202f]*|[.,]\d+)([eE][-+]?\d+)?\s*[%€$£)]?\s*")
-_DATE = re.compile(
-    r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?"
-    r"|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{2,4}"
-    r"|[A-Za-z]{3,9}\.? \d\d?,? \d{4})([T ]\d.*)?\s*"
-)
-
 
 @dataclass(frozen=True)
 class Factor:
@@ -28,6 +20,7 @@ class Factor:
     levels: tuple[Any, ...]
     contrast: Any = None
     is_text: bool = False  # it came as plain text, which may be a mistake
+    ndim: ClassVar[int] = 0  # Only a plain column of numbers has 1, which is quicker to ask than its type.
 
     def __getitem__(self, rows: Any) -> Factor:
         return replace(self, codes=self.codes[rows])
@@ -54,6 +47,10 @@ class Factor:
                 f"{listing(fitted.levels, 12)}. Recode those rows, or pass unseen='missing' or 'average'."
             )
         return replace(fitted, codes=codes)
+
+
+class Filled(np.ndarray):
+    """Numbers whose gaps hold their median. The last column is 1 in those rows."""
 
 
 Values = Floats | Factor  # numbers have the shape (n,) or (n, columns)
@@ -99,31 +96,3 @@ def _plain(level: Any) -> Any:
     if isinstance(level, float) and level.is_integer():
         return int(level)
     return level if isinstance(level, (str, int, float)) else str(level)
-
-
-def check_text(factor: Factor, label: str, under_dot: bool, must_be_numeric: bool) -> None:
-    """Refuse text that would silently become a dummy for nearly every row."""
-    counts = np.bincount(factor.codes + 1, minlength=len(factor.levels) + 1)[1:]
-    n_levels, n = int((counts > 0).sum()), int(counts.sum())
-    is_id = under_dot and n_levels > 2 and (n_levels > 0.9 * n or n_levels > max(n / 2, 10))
-    drop = f"leave it out with '- {label}'" if under_dot else "leave it out"
-    if factor.is_text and n:
-        step = 1 + len(counts) // 2000
-        levels, weights = factor.levels[::step], counts[::step]
-        for pattern, kind, convert in ((_DATE, "dates", "pd.to_datetime"), (_NUMBER, "numbers", "pd.to_numeric")):
-            fits = np.array([bool(pattern.fullmatch(level)) for level in levels])
-            if weights[fits].sum() > 0.5 * weights.sum() and fits.sum() >= 0.5 * len(fits):
-                others = [repr(level) for level, fit in zip(levels, fits, strict=True) if not fit]
-                also = f", beside {listing(others, 3)}" if others else ""
-                other_ways = (
-                    "" if must_be_numeric else f"; or, if these are categories, write factor({label}); or {drop}"
-                )
-                raise GpError(
-                    f"The column {label} holds {kind} stored as text, such as {levels[fits.argmax()]!r}{also}. "
-                    f"Correct the odd cells and convert it ({convert}){other_ways}."
-                )
-    if is_id:
-        raise GpError(
-            f"The column {label} has {n_levels:,} different values in {n:,} rows, so it looks like an "
-            f"identifier, and '.' would make a dummy for each. Make it the index, or {drop}."
-        )

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
+from itertools import accumulate, combinations
 
 from gpformula.errors import GpError
 from gpformula.formula.syntax import COMPARISONS, Node, Syntax, quote
-from gpformula.options import MAX_COLUMNS
 
-MOST_TERMS = 5 * MAX_COLUMNS  # on the way; `-` may remove some
-MOST_CHARACTERS = 500_000
+MOST_TERMS = 150_000  # On the way, where `-` may yet remove some; a design has at most 100,000 columns.
+MOST_CHARACTERS = 3_000_000  # This is enough to spell out 100,000 columns with long names.
 
 Term = tuple[str, ...]  # its variables' keys
-Terms = dict[frozenset[str], Term]
+Terms = dict[Term, Term]  # Each term as written, under its keys in sorted order.
 
 
 class Expansion:
@@ -21,17 +22,20 @@ class Expansion:
     def __init__(self, syntax: Syntax, dot: Iterable[str]) -> None:
         """`dot` lists the columns that `.` stands for."""
         self.syntax, self._dot = syntax, dot
-        self.nodes: dict[str, Node] = {}  # a column met only through `.` has no place in the text
-        self.named: set[str] = set()
+        self.nodes: dict[str, Node] = {}  # The variables that the text spells out.
+        self.asked_for: set[str] = set()  # Those of them that it adds, and does not just subtract.
+        self.dot_columns: dict[str, str] = {}  # The columns under `.` by key, if there is a `.`.
+        self.dot_node = syntax.right
         self.offsets: list[str] = []
         self.intercept = True
         try:
             self.terms = list(self._expand(syntax.right, True).values())
         except RecursionError:
             raise GpError("The formula is nested too deeply. Write its terms as a sum.") from None
-        if any(len(term) > 1 and set(term) & set(self.offsets) for term in self.terms):
-            raise GpError("offset() cannot be part of an interaction. Add it on its own: y ~ x + offset(z).")
-        self.terms = [term for term in self.terms if term[0] not in self.offsets]
+        if offsets := set(self.offsets):
+            if any(len(term) > 1 and offsets.intersection(term) for term in self.terms):
+                raise GpError("offset() cannot be part of an interaction. Add it on its own: y ~ x + offset(z).")
+            self.terms = [term for term in self.terms if term[0] not in offsets]
 
     def _expand(self, node: Node, adding: bool) -> Terms:
         kind, value, children = node.kind, node.value, node.children
@@ -45,9 +49,9 @@ class Expansion:
             self.intercept = adding == (float(value.rstrip("L")) == 1)
             return {}
         if kind == "symbol":
-            for column in self._dot:
-                self.nodes.setdefault(quote(column), Node("quoted", column, (), node.first, node.last))
-            return self._limited({frozenset([key]): (key,) for key in map(quote, self._dot)}, node)
+            if not self.dot_columns:
+                self.dot_node, self.dot_columns = node, {quote(column): column for column in self._dot}
+            return self._limited({term: term for term in zip(self.dot_columns)}, node)
         if kind == "sum" or (kind == "unary" and value in ("+", "-")):
             terms: Terms = {}
             for sign, child in zip(value, children, strict=True):
@@ -62,12 +66,12 @@ class Expansion:
             return self._expand(children[0], adding)
         self._check_variable(node)
         key = self.syntax.key(node)
-        if key not in self.named:
-            self.nodes[key] = node
-            self.named.add(key)
+        self.nodes.setdefault(key, node)
+        if adding:
+            self.asked_for.add(key)
         if kind == "call" and children[0].value == "offset" and key not in self.offsets:
             self.offsets.append(key)
-        return {frozenset([key]): (key,)}
+        return {(key,): (key,)}
 
     @staticmethod
     def _is_logical(node: Node) -> bool:
@@ -112,16 +116,23 @@ class Expansion:
                 "power, use I(), as in I(x^0.5).",
                 node,
             )
-        terms = singles = self._expand(base, adding)
-        for _ in range(min(int(order), len(singles)) - 1):
-            terms = self._limited(self._union(terms, self._cross(terms, singles, node)), node)
+        terms = newest = singles = self._expand(base, adding)
+        sizes = range(1, min(int(order), len(singles)) + 1)
+        if all(len(term) == 1 for term in singles):  # Then the count is known, and too many are refused at once.
+            if any(count > MOST_TERMS for count in accumulate(math.comb(len(singles), size) for size in sizes)):
+                raise self._too_many(node)
+            keys = [key for (key,) in singles]
+            return {tuple(sorted(term)): term for size in sizes for term in combinations(keys, size)}
+        for _ in sizes[1:]:
+            newest = {key: term for key, term in self._cross(newest, singles, node).items() if key not in terms}
+            terms = self._limited(terms | newest, node)
         return terms
 
     def _cross(self, left: Terms, right: Terms, node: Node) -> Terms:
         terms: Terms = {}
         for left_members, left_term in left.items():
             for members, term in right.items():
-                if (both := left_members | members) not in terms:
+                if (both := tuple(sorted({*left_members, *members}))) not in terms:
                     terms[both] = left_term + tuple(key for key in term if key not in left_members)
             self._limited(terms, node)
         return terms
@@ -136,16 +147,19 @@ class Expansion:
     @staticmethod
     def _joined(terms: Terms) -> Terms:
         keys = tuple(dict.fromkeys(key for term in terms.values() for key in term))
-        return {frozenset(keys): keys}
+        return {tuple(sorted(keys)): keys} if keys else {}
 
     def _limited(self, terms: Terms, node: Node) -> Terms:
         if len(terms) > MOST_TERMS:
-            raise self.syntax.error(
-                f"This expands to more than {MOST_TERMS:,} terms, and the limit is {MAX_COLUMNS:,} columns. "
-                "Use fewer terms or a lower order of interaction.",
-                node,
-            )
+            raise self._too_many(node)
         return terms
+
+    def _too_many(self, node: Node) -> GpError:
+        return self.syntax.error(
+            f"This expands to more than {MOST_TERMS:,} terms, which is past the limit. "
+            "Use fewer terms or a lower order of interaction.",
+            node,
+        )
 
 
 def parse(formula: object) -> Syntax:

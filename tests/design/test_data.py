@@ -117,8 +117,6 @@ def test_dates_are_numbers_as_in_r(mixed):
 @pytest.mark.parametrize(
     ("formula", "change", "message"),
     [
-        ("y ~ .", lambda d: {"id": [f"p{i}" for i in d.index]}, "id has 120 different values.*'- id'"),
-        ("y ~ .", lambda d: {"id": pd.Categorical(d.index)}, "identifier"),
         ("y ~ a", lambda d: {"a": d.a.astype(str)}, "a holds numbers stored as text.*pd.to_numeric"),
         ("y ~ a", lambda d: {"a": d.a.astype(object).mask(d.index == 2, "n/a")}, "beside 'n/a'"),
         ("y ~ a", lambda d: {"a": [f"${i % 9},000" for i in d.index]}, r"factor\(a\)"),

@@ -313,10 +313,10 @@ def test_an_error_underlines_its_place(mixed):
 
 
 def test_limits():
-    with pytest.raises(GpError, match="more than 10,000 terms"):
+    with pytest.raises(GpError, match="more than 150,000 terms"):
         gp_select("y ~ .^9", samples.linear(0, 50, 100))
-    with pytest.raises(GpError, match="2,081 columns; the limit is 2,000"):
-        gp_select("y ~ .^2", samples.linear(0, 3000, 64))
+    with pytest.raises(GpError, match="101,475 columns; the limit is 100,000"):
+        gp_select("y ~ .^2", samples.linear(0, 30, 450))
 
 
 def test_an_option_that_the_criterion_ignores_is_reported(mixed):
