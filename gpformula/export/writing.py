@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
+from typing import Any
 
 from gpformula.errors import GpError
 
@@ -19,17 +19,15 @@ PLOT_MARK = "Drawn by gpformula"  # in a plot's metadata
 _HEAD_BYTES = 1024  # every format of plot but PDF has its metadata within these
 _MATPLOTLIB_PDF = b"%PDF-1.4\n%\xac\xdc \xab\xba"
 
-Place = TypeVar("Place", bound=str | os.PathLike[str])
 
-
-def write_files(contents: Mapping[Place, str | bytes], overwrite: bool = False) -> None:
+def write_files(contents: Mapping[Any, str | bytes], overwrite: bool = False) -> None:
     """Write each content at its path, text as UTF-8. After a GpError, every path is as it was."""
     check_destinations(contents, overwrite)
     with ExitStack() as folders, ExitStack() as undo:
         staged = []
         for path, content in contents.items():
             with _errors_naming(path):
-                target = Path(os.path.realpath(os.fspath(path)))  # a link stays a link
+                target = Path(os.path.realpath(path))  # a link stays a link
                 folder = TemporaryDirectory(prefix=".gpformula-", dir=target.parent, ignore_cleanup_errors=True)
                 new = Path(folders.enter_context(folder), "new")
                 new.write_bytes(content.encode() if isinstance(content, str) else content)

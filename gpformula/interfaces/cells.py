@@ -30,7 +30,7 @@ _MISSING_NUMBER = [
 ]
 _AMOUNT = (
     r"^(?P<sign>[-+−]?)(?P<before>\(?(?:[A-Z]{0,2}\p{Sc})?)\pZ*(?P<number>[-+−]?[.,]?\d(?:[\d.,'’\pZ]*\d)?)"
-    r"(?P<after>\pZ*[\p{Sc}%\pL°)][\p{Sc}\pL/²³.)]*|)$"
+    r"(?P<after>\pZ*[\p{Sc}%\pL°)][\p{Sc}\pL/²³.)]*|-|)$"
 )
 _ASK = "Name the decimal mark with --decimal . or --decimal ,"
 _GAPS = " '’\u00a0\u202f"
@@ -65,17 +65,19 @@ def _cast(cells: Any) -> Any:
 
 def _without_unit(cells: Any, name: str) -> Any:
     """Amounts that share a currency, a per cent sign or a unit after a space are numbers in that unit."""
+    if _all_match(cells, "^[ -~！-～]*$"):  # Japanese and Chinese keyboards type wide digits.
+        cells = pc.utf8_normalize(cells, "NFKC")
     if not _all_match(cells, _AMOUNT):
         return cells
     sign, before, number, after = pc.extract_regex(cells, _AMOUNT).flatten()
     nothing = pa.scalar("", cells.type)
     units = pc.binary_join_element_wise(before, after, nothing).drop_null().unique().to_pylist()
-    if len(units) == 1 and not re.match(r"[^\W\d]+$|\(", units[0]):
+    if len(units) == 1 and not re.match(r"[^\W\d]+$|[-(]", units[0]):
         return pc.binary_join_element_wise(sign, number, nothing)
     if len(number.drop_null().unique()) > max(2, len(units)):  # 1st, 2nd and 3rd are names.
         raise GpError(
-            f"The column {name} holds numbers with the units {listing([repr(unit.strip()) for unit in units])}. Write "
-            f"them as plain numbers in one unit or, if they are categories, write factor({quote(name)})."
+            f"The column {name} holds numbers marked {listing([repr(unit.strip()) for unit in units if unit])}. Write "
+            f"them in one unit, as 5 or -5; or, if they are categories, write factor({quote(name)})."
         )
     return cells
 

@@ -58,12 +58,14 @@ def _read_workbook(content: bytes, request: Request) -> pd.DataFrame:
         if sheet not in names and not (sheet.isdecimal() and 1 <= int(sheet) <= len(names)):
             raise GpError(f"The workbook has no sheet '{sheet}'. {suggestion(sheet, names, 'sheets')}")
         names = [sheet if sheet in names else names[int(sheet) - 1]]
-    sheets = {name: [[*map(text, row)] for row in book.get_sheet_by_name(name).to_python(False)] for name in names}
+    cells = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+    sheets = {name: [[*map(text, row)] for row in rows] for name, rows in cells.items()}
     hits = {name: find_header(rows, request)[1] for name, rows in sheets.items()}
     if len(likely := [name for name in names if hits[name] == max(hits.values())]) > 1:
         raise GpError(f"The data could be on any of the sheets {listing(likely)}. Choose one with --sheet.")
     at, _ = find_header(rows := sheets[likely[0]], request)
-    return to_frame(*packed(enumerate(rows[at:], at + 1)), request, point_is_decimal=True)
+    has_fractions = any(type(cell) is float and not cell.is_integer() for row in cells[likely[0]] for cell in row)
+    return to_frame(*packed(enumerate(rows[at:], at + 1)), request, point_is_decimal=has_fractions)
 
 
 def _read_statistical(reader: str, content: bytes, request: Request) -> pd.DataFrame:

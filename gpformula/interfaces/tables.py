@@ -24,16 +24,16 @@ from gpformula.interfaces.request import Request
 HEAD_ROWS = 100  # The header must be among these, comments aside.
 _HEAD_CHARACTERS = 50_000  # Of very wide rows, a few show the separator.
 _BATCH_ROWS = 500  # Cells are compact only once they are in Arrow.
+_LABEL_COLUMNS = 3  # A subtotal's label may follow those of its groups, as in 2020, North, Total.
 _FEWEST_SUMMED = 6  # Among fewer rows, one may be the sum of the rest by chance.
 _RUNS = "  "  # any run of spaces and tabs
 _SEPARATORS = ("\t", ";", "|", ",", _RUNS, " ")  # The rarest within a cell comes first, and wins a tie.
 _COMMENT = re.compile(r" *#(#* |#*\s*$|[^,;|\t]*$)")  # A row may begin with #N/A or #12.
-_TOTAL = r"(?i)^((.* |sub-?)?totals?|totals? *[(:].*|totals? (of|for|all)\b.*):?$"
+_TOTAL = r"(?i)^(((\S+ ){1,2}|sub-?)?totals?|totals? *[(:].*|totals? (of|for|all)\b.*):?$"
 _STATISTIC = r"(?i)^((overall |grand )?(sum|mean|average|avg\.?|median)|st(andar)?d?\.? ?dev(iation|\.)?):?$"
 
 _NUMBER = re.compile(r"\s*[-+.]?\d")
 _NOTE = re.compile(r"(?!NA\b|\s*[-+.]?\d)(?=[^\0]*\w)[^\0]*+[\0\s]*")  # words in the first cell, and nothing after
-_OTHER_SEPARATOR = "If the separator is misread, name it with --sep"
 
 Row = tuple[int, list[str]]  # a line's number, and its cells
 
@@ -179,10 +179,12 @@ def to_frame(
     while len(header) > width and not header[-1]:
         header.pop()
     if len(odd := np.flatnonzero(widths != len(header))):
-        hint = "If the first column labels the rows, say --row-labels" if width == len(header) + 1 else _OTHER_SEPARATOR
+        is_short = width == len(header) + 1
+        hint = "the first column labels the rows, say --row-labels" if is_short else "the separator is wrong, use --sep"
         raise GpError(
             f"Line {numbers[odd[0]]} has {counted(widths[odd[0]], 'field')}, but the header has {len(header)}: "
-            f"{listing([repr(cell.strip()[:20]) for cell in body[odd[0]].as_py()])}. Correct the line or the header. {hint}."
+            f"{listing([repr(cell.strip()[:20]) for cell in body[odd[0]].as_py()])}. Correct the line or the header. "
+            f"If {hint}."
         )
     cells, is_filled = cells.take(np.arange(len(cells)).reshape(end, width).T.ravel()), is_filled.reshape(end, width)
     kept = [at for at, is_any in enumerate(is_filled.any(axis=0)) if is_any or header[at]]
@@ -194,13 +196,15 @@ def to_frame(
     typed = pa.table(typed_columns(names, columns, request, point_is_decimal), names=[*map(str, range(len(names)))])
     frame = typed.to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get).set_axis(names, axis=1)
     if not request.keep_totals:
-        _refuse_summaries(frame, cells.take(is_filled.argmax(axis=1) * end + np.arange(end)), numbers)
+        firsts = cells.take(is_filled.argmax(axis=1) * end + np.arange(end))
+        _refuse_summaries(frame, firsts, cells[: _LABEL_COLUMNS * end], numbers)
     return frame if index is None or not names else frame.set_axis(index)
 
 
-def _refuse_summaries(frame: pd.DataFrame, labels: pa.Array, numbers: list[int]) -> None:
-    """A summary is known by its first cell that is filled, or by being the sum of the rest."""
-    found = pc.match_substring_regex(labels, _TOTAL).to_numpy(zero_copy_only=False)
+def _refuse_summaries(frame: pd.DataFrame, labels: pa.Array, leading: pa.Array, numbers: list[int]) -> None:
+    """A summary is known by its first filled cell, by "Total" in the leading columns, or by summing the rest."""
+    totals = pc.match_substring_regex(pa.concat_arrays([labels, leading]), _TOTAL)
+    found = totals.to_numpy(zero_copy_only=False).reshape(-1, len(labels)).any(axis=0)
     statistics = labels.to_pandas()[pc.match_substring_regex(labels, _STATISTIC).to_numpy(zero_copy_only=False)]
     found[statistics.drop_duplicates(keep=False).index] = True  # An "average" that repeats is a rating.
     values = frame.select_dtypes(float).to_numpy()

@@ -83,6 +83,7 @@ def test_ordinary_files_give_the_clean_frame(way):
         (LABELLED + "Mean,23.98,6.97,4.27\nSD,7.5,3.7,3.1\n", "Line 8, which begins 'Mean'"),
         (LABELLED.replace("s3", "North total,57.1,13.5,16\ns3"), "Line 5, which begins 'North total'"),
         (LABELLED.replace("s0", "TOTAL"), "Line 2.*--keep-totals"),
+        ("year,id,y\n2020,a,1\n2020,Total,1\n2021,a,5\n", "Line 3.*summary"),
         (CLEAN + "143.9,41.8,25.6\n", "Line 8.*summary"),
         (workbook([[None, None], ["id", "y"], ["a", 1], ["Total", 1], ["b", 5]]), "Line 4.*summary"),
         ("y;a\n1.5;2,5\n2.5;3,5\n", "y has decimal points, but a has commas"),
@@ -140,6 +141,7 @@ def test_a_column_is_read_if_any_term_or_option_still_uses_it():
         (["₹5", "₹12,34,567.50", "-₹2", ""], {}, [5, 1234567.5, -2, None]),
         (["5,5 €", "1.200,00 €"], {}, [5.5, 1200]),
         (["5%", "-12.5%"], {}, [5, -12.5]),
+        (["０．５", "12"], {}, [0.5, 12]),
         (["5 kg", "7.5 kg"], {}, [5, 7.5]),
         (["1st", "2nd", "3rd"], {}, ["1st", "2nd", "3rd"]),
         (["5 kg", "7 kg"], {"formula": "y ~ factor(x)"}, ["5 kg", "7 kg"]),
@@ -161,9 +163,11 @@ def test_cells(cells, options, values):
     ("cells", "message"),
     [
         (["North", "West", "NORTH", "North"], r"'North' and 'NORTH'.*factor\(x\)"),
-        (["5 kg", "300 g", "7 kg"], "units 'kg', 'g'"),
-        (["$5", "€6", "$7"], "units"),
-        (["5%", "0.06", "7%"], "units"),
+        (["5 kg", "300 g", "7 kg"], "marked 'kg', 'g'"),
+        (["$5", "€6", "$7"], "one unit"),
+        (["5%", "0.06", "7%"], "one unit"),
+        (["5", "6-", "7"], "marked '-'"),
+        (["5", "(6)", "7"], "as 5 or -5"),
         (["1960s", "1970s", "1980s"], r"factor\(x\)"),
     ],
 )
@@ -175,6 +179,7 @@ def test_ambiguous_cells_are_named(cells, message):
 def test_a_decimal_comma_leaves_a_workbooks_true_numbers_alone():
     frame = read(workbook([["y", "x"], [1.234, "2,5"], [2.345, 3.5]]), decimal=",")
     assert frame.to_numpy().tolist() == [[1.234, 2.5], [2.345, 3.5]]
+    assert read(workbook([["y", "x"], ["1.234", "2,5"], ["2.345", 3]])).to_numpy().tolist() == [[1234, 2.5], [2345, 3]]
 
 
 SURVEY = pd.DataFrame(
