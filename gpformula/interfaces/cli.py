@@ -176,7 +176,7 @@ def select(
             for kind, path in plots
         }
         if to_r:
-            result.to_r(to_r)
+            result.to_r(to_r, overwrite=overwrite)
         write_files(drawn, overwrite)
 
 

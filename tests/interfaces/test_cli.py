@@ -195,6 +195,9 @@ def test_a_script_replaces_only_our_own(table, tmp_path, theirs):
     (tmp_path / theirs).write_text("mine")
     assert f"{theirs} exists" in run("", "--to-r", tmp_path / "check.R").stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+    assert run(text(table), "--to-r", tmp_path / "check.R", "--overwrite").exit_code == 0
+    assert (tmp_path / theirs).read_text().startswith("# Written by gpformula")
+    assert run(text(table), "--to-r", tmp_path / "check.R").exit_code == 0
 
 
 def test_the_papers_plots_are_checked_before_any_study(tmp_path):
