@@ -40,6 +40,8 @@ def choose_rows(
     if blamed:
         notes.append(f"{counted(int(incomplete.sum()), 'row')} dropped for missing values ({by_column(blamed)}).")
     weightless = np.zeros(len(index), bool) if weights is None else weights == 0
+    if len(index) and weightless.all():
+        raise GpError("Every weight is zero, which leaves no rows. The weights are inverse variances.")
     if count := int((weightless & ~incomplete).sum()):
         notes.append(f"{counted(count, 'row')} of weight 0 dropped.")
 

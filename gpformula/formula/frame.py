@@ -24,7 +24,7 @@ class Frame:
     def __init__(self, data: Any) -> None:
         self._table = _as_table(data)
         self.index: pd.Index = self._table.index
-        self.names = list(map(str, self._table.columns.tolist()))
+        self.names = self._labels = list(map(str, self._table.columns.tolist()))
         self._places = dict(zip(self.names, range(len(self.names)), strict=True))
         self._repeated: set[str] = set()
         if len(self._places) < len(self.names):
@@ -73,21 +73,20 @@ class Frame:
         if isinstance(table, _Foreign):
             return Frame(table.numeric(names)).numbers(names)
         dtypes = table.dtypes.tolist()
-        kinds = [dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in dtypes]
+        kinds = [dtype.kind for dtype in dtypes]
         for name in self._repeated:
             kinds[places[name]] = "O"
-        wanted = {place: name for name in names if (place := places.get(name, -1)) >= 0 and kinds[place] in "iuf"}
-        taken = sorted(wanted)
+        taken = sorted(place for place in map(places.get, names) if place is not None and kinds[place] in "iuf")
         table = table if len(taken) == len(kinds) else table.take(taken, axis=1)
-        numbers = np.ascontiguousarray(table.to_numpy(float, copy=True).T)
-        rows = {wanted[place]: row for row, place in enumerate(taken)}
-        if "i" in kinds or "u" in kinds:
-            is_extreme = (numbers.max(axis=1, initial=0) >= LARGEST_EXACT) | (
-                numbers.min(axis=1, initial=0) <= _R_MISSING_INTEGER
-            )
-            for row in np.flatnonzero(is_extreme).tolist():
+        is_nullable = not all(isinstance(dtypes[place], np.dtype) for place in taken)
+        numbers = table.to_numpy(float, na_value=np.nan) if is_nullable else table.to_numpy(float)
+        numbers = np.array(numbers.T, order="C")
+        rows = dict(zip(map(self._labels.__getitem__, taken), range(len(taken)), strict=True))
+        if "i" in kinds or "u" in kinds:  # Extreme integers are left to `tidied`.
+            highest, lowest = np.fmax.reduce(numbers, axis=1, initial=0), np.fmin.reduce(numbers, axis=1, initial=0)
+            for row in np.flatnonzero((highest >= LARGEST_EXACT) | (lowest <= _R_MISSING_INTEGER)).tolist():
                 if kinds[taken[row]] != "f":
-                    del rows[wanted[taken[row]]]
+                    del rows[self._labels[taken[row]]]
         return rows, numbers
 
 

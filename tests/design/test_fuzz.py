@@ -93,6 +93,7 @@ def check(seed, is_hostile):
         formula = formula[:at] + rng.choice(PIECES) + formula[at + rng.integers(2) :]
     options = [{}, {}, {"estimator": "mm"}, {"estimator": "bisquare"}, {"criterion": "bic"}, {"criterion": "rfpe"}]
     options += [{"weights": rng.integers(0, 5, n)}, {"max_terms": 1}, {"backend": "statsmodels"}, {"scale": "paper"}]
+    options += [{"missing": "fill"}] * 3
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", GpWarning)
         try:
