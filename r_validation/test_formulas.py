@@ -97,6 +97,7 @@ FORMULAS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:Only .* rows are complete")
 @pytest.mark.parametrize(("name", "formula"), [(name, formula) for name in FORMULAS for formula in FORMULAS[name]])
 def test_the_same_text_means_the_same(name, formula):
     data = bridge.load(name)

@@ -80,7 +80,7 @@ class Frame:
         table = table if len(taken) == len(kinds) else table.take(taken, axis=1)
         is_nullable = not all(isinstance(dtypes[place], np.dtype) for place in taken)
         numbers = table.to_numpy(float, na_value=np.nan) if is_nullable else table.to_numpy(float)
-        numbers = np.array(numbers.T, order="C")
+        numbers = _quiet_copy(numbers.T)
         rows = dict(zip(map(self._labels.__getitem__, taken), range(len(taken)), strict=True))
         if "i" in kinds or "u" in kinds:  # Extreme integers are left to `tidied`.
             highest, lowest = np.fmax.reduce(numbers, axis=1, initial=0), np.fmin.reduce(numbers, axis=1, initial=0)
@@ -197,7 +197,7 @@ def tidied(column: pd.Series, name: str) -> pd.Series:
             return numbers.mask(numbers == _R_MISSING_INTEGER)
         return column.copy() if numbers.abs().max() >= LARGEST_EXACT else numbers
     if dtype.kind == "f":
-        return column.copy() if dtype == np.float64 else _floats(column)
+        return _floats(column)
     if dtype.kind in "bMm" or isinstance(dtype, (pd.CategoricalDtype, pd.StringDtype)):
         return column.copy()
     holds = "complex" if dtype.kind == "c" else pd.api.types.infer_dtype(column, skipna=True)
@@ -225,4 +225,11 @@ def tidied(column: pd.Series, name: str) -> pd.Series:
 def _floats(column: pd.Series) -> pd.Series:
     if column.dtype == object:
         column = column.where(column.notna(), np.nan)
-    return pd.Series(column.to_numpy(float, na_value=np.nan), index=column.index)
+    return pd.Series(_quiet_copy(column.to_numpy(float, na_value=np.nan)), index=column.index, copy=False)
+
+
+def _quiet_copy(numbers: Floats) -> Floats:
+    """R's NA is a signalling NaN, which makes numpy warn in arithmetic, so every NaN becomes the ordinary one."""
+    numbers = np.array(numbers, order="C")
+    np.copyto(numbers, np.nan, where=np.isnan(numbers))
+    return numbers

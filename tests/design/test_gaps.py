@@ -63,6 +63,13 @@ def test_a_gap_in_a_factor_that_had_none_is_filled_with_the_average(mixed):
     np.testing.assert_allclose(matrix[:, 0], [1, (mixed.f == "q").mean(), (mixed.f == "r").mean()])
 
 
+def test_rs_missing_double_is_missing_without_a_warning(mixed):
+    values = mixed.a.to_numpy(copy=True)
+    values.view(np.uint64)[2] = 0x7FF00000000007A2
+    assert Design("y ~ a + round(a)", mixed.assign(a=values), {}).dropped_rows.tolist() == [2]
+    assert Design("y ~ round(z)", mixed, {"z": values}).dropped_rows.tolist() == [2]
+
+
 def test_rs_missing_integer_is_missing(mixed):
     counts = np.where(ROWS == 2, -(2**31), ROWS % 5 + 1).astype(np.int32)
     for formula, options in (("y ~ k", {}), ("y ~ log(k)", {}), ("k ~ a", {}), ("y ~ a", {"cluster": "k"})):
