@@ -35,6 +35,7 @@ _NUMBER_WITH_UNIT = re.compile(r"\s*[-+]?\d[\d,.]* [A-Za-zµ°/]{1,5}\s*")
 _DATE = re.compile(
     r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?"
     r"|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{2,4}"
+    r"|\d{4} (Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
     r"|[A-Za-z]{3,9}\.? \d\d?,? \d{4})([T ]\d.*)?\s*"
 )
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|[-+]\d\d(:?\d\d)?)?)?")
@@ -59,7 +60,7 @@ def why_identifier(name: str, values: Values, leads_others: bool) -> str | None:
     distinct = np.unique(numbers)
     is_unique = len(distinct) == len(numbers) > 2
     if _ROW_LABELS.fullmatch(name):
-        return "row labels" if is_unique else None
+        return "row labels" if len(distinct) == len(numbers) or not isinstance(present, Factor) else None
     if (distinct != np.round(distinct)).any():
         return None
     if _NAMES_A_UNIT.fullmatch(name) or _CAMEL_CASE_ID.fullmatch(name):

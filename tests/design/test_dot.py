@@ -27,7 +27,7 @@ def suggested(formula, data, **options):
         ("who", pd.Categorical(ROWS), "120 values"),
         ("comment", [f"said {row % 70}" for row in ROWS], "free text"),
         ("rownames", ROWS + 1947, "row labels"),
-        ("Unnamed: 0", ROWS, "row labels"),
+        ("Unnamed: 0", ROWS % 60, "row labels"),
         ("ID", ROWS * 7 + 1000, "identifier"),
         ("id", [f"{row:05}" for row in ROWS], "identifier"),
         ("id", ROWS + 2**60, "identifier"),
