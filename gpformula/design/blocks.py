@@ -9,7 +9,7 @@ Most terms are a single variable that meets no other. Such a term is its own onl
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -35,6 +35,11 @@ def width_of(values: Values) -> int:
     if values.ndim == 1:
         return 1
     return len(values.levels) - 1 if isinstance(values, Factor) else values.shape[1]
+
+
+def full_width(variables: Iterable[Values]) -> int:
+    """The columns of these variables' interaction, when the model has none of its margins."""
+    return math.prod(width_of(values) + isinstance(values, Factor) for values in variables)
 
 
 def arrange_blocks(
@@ -131,7 +136,7 @@ def _find_pieces(
     n_margins = 0
     for place, term in terms.items():
         factors[place] = [key for key in term if isinstance(values[key], Factor) and width_of(values[key])]
-        in_full = math.prod(width_of(values[key]) + isinstance(values[key], Factor) for key in term)
+        in_full = full_width(values[key] for key in term)
         _refuse_if_oversized(n, in_full, [names[place]], [in_full])
         n_margins += max(2 ** len(factors[place]), min(2 ** len(term), len(terms)))
         if n_margins > MOST_MARGINS:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gpformula.design.blocks import full_width, width_of
 from gpformula.design.clusters import numbered, read_clusters
 from gpformula.design.coding import Coding, custom_contrast
 from gpformula.design.gaps import filled
@@ -189,6 +190,20 @@ class Design:
 
     def names_of(self, places: Iterable[int]) -> tuple[str, ...]:
         return tuple(self.term_names[place] for place in places)
+
+    def too_wide(self, problem: str, most_columns: int) -> GpError:
+        """An error that states the problem, and ends in a formula with the first terms that fit in so many columns."""
+        places, room = [], most_columns - 1  # One column is the constant, whether as an intercept or as a level.
+        for place, term in sorted(enumerate(self.terms), key=lambda pair: len(pair[1])):
+            parts = [self.values[key] for key in term]
+            width = width_of(parts[0]) if len(parts) == 1 else full_width(parts)
+            if width <= room:
+                places.append(place)
+                room -= width
+        return GpError(
+            " ".join([problem, *self.row_notes])
+            + f"\nChoose the terms that matter most. This formula has the first that fit:\n{self.formula_of(places)}"
+        )
 
     def formula_of(self, places: Sequence[int], labels: Mapping[str, str] | None = None) -> str:
         labels = labels or self.labels

@@ -146,3 +146,11 @@ def test_losing_most_rows_warns_once(mixed):
     with pytest.warns(GpWarning, match=r"Only 59 of 120 rows.*a: 40, b: 21.*missing='fill'"):
         result = gp_select("y ~ .", data)
     assert pickle.loads(pickle.dumps(result)).best.nobs == 59
+
+
+@pytest.mark.parametrize("right", ["f * g + a + b", "0 + f:g + f + a + offset(b)", "poly(a, 3) * f + b"])
+@pytest.mark.parametrize("most", [1, 3, 5, 9])
+def test_a_design_that_is_too_wide_offers_a_formula_that_fits(mixed, right, most):
+    formula = str(Design(f"y ~ {right}", mixed, {}).too_wide("Too few rows.", most)).splitlines()[-1]
+    smaller = Design(formula, mixed, {})
+    assert len(smaller.coding(range(len(smaller.terms))).names) <= most and bool(smaller.terms) == (most > 1)
