@@ -44,7 +44,7 @@ def r_spelling(design: Design, variable: Variable, name_in_r: Callable[[str], st
         token, following = tokens[at], tokens[at + 1].spelling
         is_name = token.kind in ("name", "quoted")
         if is_name and following == "(":
-            part = functions.get(token.value)
+            part = functions.get(token.value.rpartition("::")[2])
         elif is_name and following == "=":
             part = token.value if token.value in _KEYWORDS else None
         elif is_name and token.value in expression.columns:

@@ -6,76 +6,36 @@ Python's parser, whatever it holds.
 
 from __future__ import annotations
 
-import builtins
 import keyword
-from collections import ChainMap
 from collections.abc import Mapping
-from types import FrameType
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gpformula.errors import GpError, suggestion
-from gpformula.formula.frame import Frame, aligned, tidied
-from gpformula.formula.functions import FUNCTIONS, VALUES, Memory
-from gpformula.formula.operators import Runtime
+from gpformula.formula.arguments import Builtin, Refusal
+from gpformula.formula.functions import FUNCTIONS, VALUES
+from gpformula.formula.runtime import NO_SITE, Runtime, Step
+from gpformula.formula.scope import NOT_FOUND, Scope, caller_names
 from gpformula.formula.syntax import COMPARISONS, CONSTANTS, Node, Syntax
+from gpformula.formula.vectors import TEMPORAL, Memory, Vector, flat, number
 
-_MISSING = object()
-_ARITHMETIC = {"%%": "%", "%/%": "//", "%*%": "@"}
-_HELPERS = {
-    **dict.fromkeys(("^", "**"), "power"),
-    **dict.fromkeys(("&", "&&", "and"), "both"),
-    **dict.fromkeys(("|", "||", "or"), "either"),
-    ":": "sequence",
-    "%in%": "among",
+__all__ = ["Expression", "Scope", "caller_names"]
+
+_IN_R = {  # Other spellings of R's operators.
+    "**": "^",
+    "%": "%%",
+    "//": "%/%",
+    "@": "%*%",
+    "&&": "&",
+    "and": "&",
+    "||": "|",
+    "or": "|",
+    "not": "!",
+    "~": "!",
 }
-
-
-def caller_names(frame: FrameType) -> Mapping[str, Any]:
-    """The names that code in this frame could use, including those of a function around a comprehension."""
-    scopes, code, outer = [frame.f_locals], frame.f_code, frame.f_back
-    while outer is not None:
-        if any(constant is code for constant in outer.f_code.co_consts):
-            scopes.append(outer.f_locals)
-            code = outer.f_code
-        outer = outer.f_back
-    return ChainMap(*scopes, frame.f_globals)
-
-
-class Scope:
-    """Where names are found: the data, then the caller's variables, then the built-in functions."""
-
-    def __init__(self, frame: Frame, caller: Mapping[str, Any]) -> None:
-        self.frame, self._caller = frame, caller
-        self.vectors: dict[str, pd.Series] = {}  # the caller's, one value a row, which count as columns
-        self.captured: dict[str, Any] = {}  # the caller's other objects that the formula uses
-
-    def column(self, name: str) -> pd.Series:
-        return tidied(self.vectors[name] if name in self.vectors else self.frame[name], name)
-
-    def find_column(self, name: str) -> str | None:
-        if (found := self.frame.find(name)) is not None:
-            return found
-        value: Any = self._caller.get(name)
-        is_vector = isinstance(value, (list, pd.Categorical)) or getattr(value, "ndim", 0) == 1
-        if is_vector and len(value) == len(self.frame.index):
-            self.vectors[name] = aligned(value, self.frame.index, name)
-            return name
-        return None
-
-    def find_object(self, name: str, called: bool) -> Any:
-        """As in R, a call skips whatever is not a function. `math`'s functions cannot take a column."""
-        value = self._caller.get(name, _MISSING)
-        is_outranked = name in FUNCTIONS and getattr(value, "__module__", "") in ("math", "patsy.state", "statistics")
-        if value is not _MISSING and (callable(value) or not called) and not is_outranked:
-            self.captured[name] = value.copy() if isinstance(value, (np.ndarray, list, dict, pd.DataFrame)) else value
-            return self.captured[name]
-        for known in (FUNCTIONS, vars(builtins)) if called else (VALUES, FUNCTIONS, vars(builtins)):
-            if name in known:
-                return known[name]
-        return _MISSING
+_NEED_DATA = ("I", "log", "sqrt", "exp", "poly", "scale")  # Their arguments are never functions.
 
 
 class Expression:
@@ -88,8 +48,10 @@ class Expression:
         self._syntax, self._node, self._scope = syntax, node, scope
         self._objects: dict[str, Any] = {}
         self._memories: dict[int, Memory] = {}
-        self._n_calls = 0
-        self._locals: set[str] = set()
+        self._n_sites = 0
+        self._locals: list[str] = []  # The variables of the lambdas and loops around the part being compiled.
+        self._n_local_uses = 0
+        self.unit = ""  # Once evaluated: what a computed date or duration is counted in, such as "days".
         try:
             source = self._source(node, whole=True)
             self.is_column = source == "_c0"
@@ -105,18 +67,42 @@ class Expression:
         if self._code is None:
             return columns[self.columns[0]], False
         runtime = Runtime(self._memories, index)
-        names = {f"_c{place}": columns[name].copy() for place, name in enumerate(self.columns)}
+        result = self._run(runtime, [columns[name].copy() for name in self.columns])
+        if isinstance(result, Vector) and result.kind in TEMPORAL:
+            self.unit, result = result.unit, number(result.values)
+        if isinstance(result, Vector) and result.kind != "number" and np.shape(result.values)[1:] == (1,):
+            result = flat(result)
+        uses_na = any(value is np.nan or value is VALUES["NA"] for value in self._objects.values())
+        return runtime.plain(result), runtime.may_make_missing or uses_na
+
+    def trace(self, columns: Mapping[str, pd.Series], index: pd.Index) -> tuple[Any, dict[int, str], dict[int, Step]]:
+        """The result, and by each value's identity, the column that it is or the step that made it."""
+        runtime, copies = Runtime(self._memories, index, True), [columns[name].copy() for name in self.columns]
+        result = copies[0] if self._code is None else self._run(runtime, copies)
+        steps = runtime.steps or {}
+        steps[id(copies)] = Step(list, {}, {}, None, copies)  # An identity is unique only while its object lives.
+        return result, dict(zip(map(id, copies), self.columns, strict=True)), steps
+
+    def _run(self, runtime: Runtime, columns: list[pd.Series]) -> Any:
+        assert self._code is not None
+        names = {f"_c{place}": column for place, column in enumerate(columns)}
         try:
             with np.errstate(all="ignore"):
-                result = eval(self._code, {"_r": runtime, **names, **self._objects})
+                return eval(self._code, {"_r": runtime, "_key": np.s_, **names, **self._objects})
         except GpError:
             raise
+        except Refusal as error:
+            raise self._syntax.error(f"{error}.", self._node) from error.__cause__
         except Exception as error:
             reason = getattr(error, "message", None) or error
             raise self._syntax.error(f"This could not be computed: {reason}.", self._node) from error
-        return result, runtime.may_make_missing or any(value is np.nan for value in self._objects.values())
+
+    def _site(self, earlier_local_uses: int) -> int:
+        self._n_sites += 1
+        return self._n_sites if self._n_local_uses == earlier_local_uses else NO_SITE
 
     def _source(self, node: Node, whole: bool = False) -> str:
+        """Code whose value may be one of R's vectors."""
         kind, value, children = node.kind, node.value, node.children
         if kind in ("name", "quoted"):
             return self._name(node, called=False, whole=whole)
@@ -130,53 +116,67 @@ class Expression:
         if kind == "lambda" or (kind == "binary" and value in ("if", "else", "for", "in")):
             return self._python_clause(node)
         if kind == "call":
-            head = children[0]
-            function = self._name(head, called=True) if head.kind in ("name", "quoted") else self._source(head)
-            self._n_calls += 1
-            site = -1 if self._locals else self._n_calls
-            is_arithmetic = head.kind == "name" and head.value in ("I", "log", "sqrt", "exp", "poly", "scale")
-            arguments = [self._source(child, whole=is_arithmetic) for child in children[1:]]
-            return f"_r.call({', '.join([str(site), function, *arguments])})"
-        parts = [self._source(child, whole=kind in ("sum", "binary", "unary")) for child in children]
-        if kind == "sum":
-            return (
-                "(" + " ".join(f"{sign} _r.number({part})" for sign, part in zip(value, parts, strict=True))[2:] + ")"
-            )
-        if kind == "unary":
-            return f"({value}_r.number({parts[0]}))" if value in ("+", "-") else f"_r.negate({parts[0]})"
-        if kind == "binary" and value in COMPARISONS:
-            if children[0].kind == "binary" and children[0].value in COMPARISONS:
-                raise self._syntax.error("Comparisons do not chain. Write a < x & x < b.", node)
-            return f"_r.compare({value!r}, {parts[0]}, {parts[1]})"
-        if kind == "binary" and value in _HELPERS:
-            return f"_r.{_HELPERS[value]}({parts[0]}, {parts[1]})"
-        if kind == "binary":
-            return f"(_r.number({parts[0]}) {_ARITHMETIC.get(value, value)} _r.number({parts[1]}))"
-        joined = ", ".join(parts)
-        return {
-            "attribute": f"{joined}{value}",
-            "member": f"{joined}[{value!r}]",
-            "keyword": f"{value.replace('.', '_')}={joined}",
-            "index": f"{''.join(parts[:1])}[{', '.join(parts[1:])}]",
-            "slice": ":".join(parts),
-            "blank": "",
-            "(": f"({joined})",
-            "[": f"[{joined}]",
-            "{": f"{{{joined}}}",
-        }[kind]
+            return self._call(node)
+        if kind in ("sum", "binary", "unary"):
+            return self._operation(node)
+        if kind == "attribute":
+            return f"_r.attribute({self._source(children[0])}, {value[1:]!r})"
+        if kind == "index":
+            keys = children[1:]
+            is_one = len(keys) == 1 and len(keys[0].children) == 1
+            key = self._source(keys[0].children[0]) if is_one else ", ".join(map(self._plain, keys))
+            return f"_r.subscript({self._source(children[0])}, _key[{key}])"
+        if kind == "(" and len(children) == 1:
+            return f"({self._source(children[0], whole)})"
+        if kind == "keyword":
+            raise self._syntax.error("Only a function's argument can have a name. To compare, use ==.", node)
+        joined = (":" if kind == "slice" else ", ").join(map(self._plain, children))
+        brackets = {"(": f"({joined})", "[": f"[{joined}]", "{": f"{{{joined}}}", "member": f"{joined}[{value!r}]"}
+        return brackets.get(kind, joined)
+
+    def _plain(self, node: Node) -> str:
+        """Code whose value is one of Python's own."""
+        is_clause = node.kind == "binary" and node.value in ("if", "else", "for", "in")
+        source = self._source(node)
+        return source if is_clause or node.kind in ("slice", "blank", "number", "string") else f"_r.plain({source})"
+
+    def _call(self, node: Node) -> str:
+        head, earlier = node.children[0], self._n_local_uses
+        is_named = head.kind in ("name", "quoted")
+        function = self._name(head, called=True) if is_named else self._source(head)
+        arguments = []
+        for child in node.children[1:]:
+            name, argument = (child.value, child.children[0]) if child.kind == "keyword" else ("", child)
+            source = self._source(argument, whole=head.kind == "name" and head.value in _NEED_DATA)
+            arguments.append(f"({name!r}, ({source}))")
+        name = head.value.lstrip(".") if head.kind == "attribute" or is_named else "The function"
+        return f"_r.call({self._site(earlier)}, {name!r}, {function}, [{', '.join(arguments)}])"
+
+    def _operation(self, node: Node) -> str:
+        first, earlier = node.children[0], self._n_local_uses
+        if node.value in COMPARISONS and first.kind == "binary" and first.value in COMPARISONS:
+            raise self._syntax.error("Comparisons do not chain. Write a < x & x < b.", node)
+        parts = [self._source(child, whole=True) for child in node.children]
+        if node.kind != "sum":
+            return f"_r.operate({self._site(earlier)}, {_IN_R.get(node.value, node.value)!r}, {', '.join(parts)})"
+        rest = [f"({self._site(earlier)}, {sign!r}, {part})" for sign, part in zip(node.value, parts, strict=True)]
+        return f"_r.add_up({parts[0]}, [{', '.join(rest[1:])}])"
 
     def _python_clause(self, node: Node) -> str:
         """A lambda, a comprehension or a conditional, which mean what they do in Python."""
+        outer = list(self._locals)
         if node.kind == "lambda":
-            self._locals |= {child.value for child in node.children[:-1]}
-            *parameters, body = map(self._source, node.children)
-            return f"(lambda {', '.join(parameters)}: {body})"
-        clause = node
-        while clause.kind == "binary":
-            if clause.value == "for":
-                self._locals.add(clause.children[1].value)
-            clause = clause.children[0]
-        return f"{self._source(node.children[0])} {node.value} {self._source(node.children[1])}"
+            self._locals += [child.value for child in node.children[:-1]]
+            source = f"(lambda {', '.join(map(self._source, node.children[:-1]))}: {self._plain(node.children[-1])})"
+        else:
+            clause = node
+            while clause.kind == "binary" and clause.value in ("if", "else", "for", "in"):
+                self._locals += [clause.children[1].value] * (clause.value == "for")
+                clause = clause.children[0]
+            second = (self._source if node.value == "for" else self._plain)(node.children[1])
+            source = f"{self._plain(node.children[0])} {node.value} {second}"
+        self._locals = outer
+        return source
 
     def _name(self, node: Node, called: bool, whole: bool = False) -> str:
         """Resolve `a.b.c` to the longest part that is a column or an object; the rest are its attributes.
@@ -191,22 +191,25 @@ class Expression:
             root, rest = ".".join(parts[:length]), parts[length:]
             if not all(part.isidentifier() and not keyword.iskeyword(part) for part in rest):
                 break
-            attributes = "".join(f".{part}" for part in rest)
+            with_attributes = f"_r.attribute({{}}, {'.'.join(rest)!r})" if rest else "{}"
             if root in self._locals:
-                return f"_l{root}{attributes}"
+                self._n_local_uses += 1
+                return with_attributes.format(f"_l{root}")
             column = None if called and not rest else scope.find_column(root)
             is_usable = column is not None and (not rest or hasattr(pd.Series, rest[0]))
-            found = _MISSING if is_usable and not called else scope.find_object(root, called and not rest)
-            if found is not _MISSING and rest and not hasattr(found, rest[0]):
-                found = _MISSING
+            found = NOT_FOUND if is_usable and not called else scope.find_object(root, called and not rest)
+            if found is not NOT_FOUND and rest and not hasattr(found, rest[0]):
+                found = NOT_FOUND
             if column is not None and is_usable and type(found) is not type(np):
                 if column not in self.columns:
                     self.columns.append(column)
-                return f"_c{self.columns.index(column)}{attributes}"
-            if found is not _MISSING and not (whole and not rest and callable(found)):
+                return with_attributes.format(f"_c{self.columns.index(column)}")
+            if found is not NOT_FOUND and not (whole and not rest and (callable(found) or isinstance(found, Builtin))):
                 self.is_builtin &= root not in scope.captured
                 self._objects[f"_o{len(self._objects)}"] = found
-                return f"_o{len(self._objects) - 1}{attributes}"
+                return with_attributes.format(f"_o{len(self._objects) - 1}")
+        if "::" in name and node.kind == "name":
+            raise self._syntax.error(f"'{name}' is not built in. Pass it in context=, under that name.", node)
         if called:
             hint = suggestion(name, FUNCTIONS, "built-in functions")
             raise self._syntax.error(f"There is no function '{name}'. {hint}", node)

@@ -17,7 +17,7 @@ _NAME = rf"\.*{_LETTER}(?:{_LETTER}|[0-9.])*"
 _TOKEN = re.compile(
     rf"""(?P<space>\s+|\#[^\n]*)
     |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?)
-    |(?P<name>{_NAME})
+    |(?P<name>{_NAME}(?::::?{_NAME})?)
     |(?P<quoted>`(?:[^`\\]|\\.)*`)
     |(?P<string>"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')
     |(?P<symbol>%(?:in|/|\*)?%|\*\*|//|::|[<>=!]=|&&|\|\||[-+*/:^~<>=!&|%@$.,()\[\]{{}}])""",
@@ -73,6 +73,10 @@ def quote(name: str) -> str:
     return name if name not in _RESERVED and re.fullmatch(_NAME, name) else backticked(name)
 
 
+def _ends_in_patsys_quote(tokens: list[Token]) -> bool:
+    return [token[:2] for token in tokens[-3:-1]] == [("name", "Q"), ("symbol", "(")] and tokens[-1].kind == "string"
+
+
 class Syntax:
     """A formula's text, tokens and trees. `left` is None if the text has no `~`."""
 
@@ -124,13 +128,9 @@ class Syntax:
             if token.kind == "quoted":
                 name = re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[0]), token.value[1:-1])
                 token = token._replace(value=name)
-            elif token[:2] == ("symbol", ")") and [t[:2] for t in tokens[-3:-1]] == [("name", "Q"), ("symbol", "(")]:
-                if tokens[-1].kind == "string":
-                    token = Token("quoted", self.string(tokens[-1]), tokens[-3].start, at)
-                    del tokens[-3:]
-            elif token[:2] == ("symbol", "::") and tokens and tokens[-1].value in ("splines", "stats", "base"):
-                tokens.pop()
-                continue
+            elif token[:2] == ("symbol", ")") and _ends_in_patsys_quote(tokens):
+                token = Token("quoted", self.string(tokens[-1]), tokens[-3].start, at)
+                del tokens[-3:]
             if token[:2] == ("symbol", "::"):
                 tokens += [Token("symbol", ":", place, place + 1) for place in (at - 2, at - 1)]
             elif token.kind != "space":
@@ -238,9 +238,10 @@ class Syntax:
         items = []
         while not self._take(closer):
             first = self._at
-            if self._next.kind == "name" and self.tokens[first + 1][:2] == ("symbol", "="):
+            if self._next.kind in ("name", "quoted", "string") and self.tokens[first + 1][:2] == ("symbol", "="):
+                name = self.string(self._next) if self._next.kind == "string" else self._next.value
                 self._at += 2
-                items.append(self._node("keyword", self.tokens[first].value, [self._expression()], first))
+                items.append(self._node("keyword", name, [self._expression()], first))
             elif slices or closer == "}":
                 parts: list[Node] = []
                 while not parts or self._take(":"):
