@@ -60,6 +60,7 @@ class Expression:
             if isinstance(error, GpError):
                 raise
             raise syntax.error("This is not a valid expression, or is too long.", node) from None
+        self.outside_columns = [name for name in self.columns if name in scope.vectors]  # These are the caller's.
         del self._scope  # it holds the caller's frame
 
     def evaluate(self, columns: Mapping[str, pd.Series], index: pd.Index) -> tuple[Any, bool]:
