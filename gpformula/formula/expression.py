@@ -49,6 +49,7 @@ class Expression:
         self._objects: dict[str, Any] = {}
         self._memories: dict[int, Memory] = {}
         self._n_sites = 0
+        self._is_retired = False
         self._locals: list[str] = []  # The variables of the lambdas and loops around the part being compiled.
         self._n_local_uses = 0
         self.unit = ""  # Once evaluated: what a computed date or duration is counted in, such as "days".
@@ -67,6 +68,9 @@ class Expression:
         """The result, and whether a new missing value in it may be intended."""
         if self._code is None:
             return columns[self.columns[0]], False
+        if self._is_retired:
+            message = "The saved result computed this in another way, so it cannot be applied to new rows. Fit it again."
+            raise self._syntax.error(message, self._node)
         runtime = Runtime(self._memories, index)
         result = self._run(runtime, [columns[name].copy() for name in self.columns])
         if isinstance(result, Vector) and result.kind in TEMPORAL:
@@ -75,6 +79,10 @@ class Expression:
             result = flat(result)
         uses_na = any(value is np.nan or value is VALUES["NA"] for value in self._objects.values())
         return runtime.plain(result), runtime.may_make_missing or uses_na
+
+    def retire(self) -> None:
+        """For a stored result whose values this release computes differently, so that new rows would not match."""
+        self._is_retired = True
 
     def trace(self, columns: Mapping[str, pd.Series], index: pd.Index) -> tuple[Any, dict[int, str], dict[int, Step]]:
         """The result, and by each value's identity, the column that it is or the step that made it."""

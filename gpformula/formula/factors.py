@@ -49,6 +49,8 @@ def _used(factor: Vector) -> list[Any]:
 
 
 def _outside(factor: Vector, levels: Any) -> list[Any]:
+    if tuple(levels) == factor.levels:
+        return []
     known = set(map(level_text, levels))
     return [level for level in _used(factor) if level_text(level) not in known]
 
@@ -149,8 +151,6 @@ def _coded(memory: Memory, data: Column, contrast: Any = None, levels: Vector | 
         factor, given = _on_levels(factor, levels), factor
         if unlisted := _outside(given, factor.levels):
             raise ValueError(f"was given the values {listing(unlisted)}, which are not among its levels")
-    if contrast is not None and len(_used(factor)) > MAX_COLUMNS:
-        raise ValueError(f"has {len(_used(factor)):,} levels; the limit is {MAX_COLUMNS:,} columns. Merge levels")
     return Coded(factor, contrast)
 
 
@@ -202,7 +202,7 @@ def _cut(
         raise TypeError(f"is not offered for {x.noun}. Use as.numeric() first")
     values = numbers(x)
     if "edges" not in memory:
-        check_levels(breaks.item() if breaks.size == 1 else breaks.size)
+        check_levels(breaks.item() if breaks.size == 1 else breaks.size - 1, most=MAX_COLUMNS)
         memory["edges"] = _edges(values, breaks)
     edges = memory["edges"]
     places = np.searchsorted(edges, values, side="left" if right else "right")
@@ -228,7 +228,8 @@ def _interaction(
     slowest_first = slice(None, None, 1 if lex_order else -1)
     places = np.broadcast_arrays(*side_by_side(*(factor.values for factor in factors[slowest_first])))
     groups = pd.DataFrame(np.column_stack(places) - 1).groupby(list(range(len(factors))), sort=True)
-    check_levels(groups.ngroups, "Merge levels")
+    if "names" not in memory:
+        check_levels(groups.ngroups, "Merge levels", MAX_COLUMNS)
     present = list(groups.size().index.to_frame().astype(int).itertuples(index=False, name=None))
     texts = [factor.texts for factor in factors[slowest_first]]
 

@@ -18,6 +18,6 @@ def check_width(n_columns: float, n_rows: int) -> None:
         raise ValueError(f"would make {n_columns * n_rows:,.0f} cells; the limit is {MAX_CELLS:,}. Ask for fewer")
 
 
-def check_levels(n_levels: float, cure: str = "Ask for fewer") -> None:
-    if n_levels > MOST_LEVELS:
-        raise ValueError(f"would make {n_levels:,.0f} levels; the limit is {MOST_LEVELS:,}. {cure}")
+def check_levels(n_levels: float, cure: str = "Ask for fewer", most: int = MOST_LEVELS) -> None:
+    if n_levels > most:
+        raise ValueError(f"would make {n_levels:,.0f} levels; the limit is {most:,}. {cure}")

@@ -15,8 +15,10 @@ pandas has one type for dates and times. The fitted rows decide which a column i
 from __future__ import annotations
 
 import datetime
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -58,7 +60,7 @@ class Vector:
     def noun(self) -> str:
         return _NOUNS.get(self.kind, f"a {self.kind}")
 
-    @property
+    @cached_property
     def texts(self) -> list[str]:
         return [level_text(level) for level in self.levels]
 
@@ -109,6 +111,8 @@ def side_by_side(*arrays: Any) -> list[Any]:
 
 def level_text(level: Any) -> str:
     """A value as R's as.character() writes it. A whole number is written as R's integers are, never as 1e+05."""
+    if isinstance(level, str):
+        return level
     if isinstance(level, (bool, np.bool_)):
         return "TRUE" if level else "FALSE"
     if isinstance(level, pd.Timestamp):
@@ -116,7 +120,7 @@ def level_text(level: Any) -> str:
         return day if clock == "00:00:00" else f"{day} {clock.rstrip('0') if '.' in clock else clock}"
     if not isinstance(level, float):
         return str(level)
-    if not np.isfinite(level):
+    if not math.isfinite(level):
         return {"inf": "Inf", "-inf": "-Inf", "nan": "NaN"}[str(level)]
     if level.is_integer() and abs(level) < 10**_DIGITS:
         return str(int(level))
@@ -143,12 +147,15 @@ def distinct(vector: Vector) -> Vector:
         levels = _plain_values(vector.holding(values)).tolist()
         levels = levels if vector.kind == "logical" else list(map(level_text, levels))
     each = Vector("factor", np.where(codes < 0, np.nan, codes + 1).reshape(np.shape(vector.values)), tuple(levels))
+    if vector.kind == "number" and (np.diff(values) > np.abs(values[1:]) * 10.0 ** (2 - _DIGITS)).all():
+        return each  # None are close enough to be written alike, and writing them all is slow.
     return with_levels(each, dict(zip(each.texts, levels, strict=True)).values())
 
 
 def with_levels(vector: Vector, levels: Iterable[Any]) -> Vector:
     """The same values on other levels, matched by their text. A value that is not among them becomes missing."""
-    levels = tuple(levels)
+    if (levels := tuple(levels)) == vector.levels:
+        return vector
     places = {level_text(level): place for place, level in enumerate(levels, 1)}
     return replace(vector, values=vector.by_level(places.get(text, np.nan) for text in vector.texts), levels=levels)
 
