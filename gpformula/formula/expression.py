@@ -69,7 +69,9 @@ class Expression:
         if self._code is None:
             return columns[self.columns[0]], False
         if self._is_retired:
-            message = "The saved result computed this in another way, so it cannot be applied to new rows. Fit it again."
+            message = (
+                "The saved result computed this in another way, so it cannot be applied to new rows. Fit it again."
+            )
             raise self._syntax.error(message, self._node)
         runtime = Runtime(self._memories, index)
         result = self._run(runtime, [columns[name].copy() for name in self.columns])

@@ -97,7 +97,8 @@ def test_cells_whose_names_are_alike_stay_apart():
 def test_a_fractional_df_has_rs_knots():
     data = pd.DataFrame({"x": np.arange(1.0, 21), "y": np.sin(np.arange(20))})
     fractional, given = (
-        gp_select(f"y ~ bs(x, {how})", data, estimator="ols").full for how in ("df = 4.5", "knots = c(22 / 3, 221 / 12)")
+        gp_select(f"y ~ bs(x, {how})", data, estimator="ols").full
+        for how in ("df = 4.5", "knots = c(22 / 3, 221 / 12)")
     )
     np.testing.assert_allclose(fractional.params, given.params)
 
