@@ -110,6 +110,11 @@ amend("scale", function(inner, x, ...) {
   scaled
 })
 
+listed$I <- function(x) differs("`I()` inside another call", x)
+amend(c("-", "*", "/", "%%", "%/%"), function(inner, ...) {
+  do.call(inner, lapply(list(...), function(x) if (is.integer(x) && !is.factor(x)) differs("Integers", x + 0) else x))
+})
+
 # Every number is a double, and NaN is NA.
 amend(
   c("+", "-", "*", "/", "^", "%%", "%/%", "%*%", ":", "sqrt", "log", "log2", "log10", "log1p", "sin", "cos", "tan", "asin", "acos",

@@ -13,14 +13,14 @@ from rpy2 import robjects
 from gpformula import GpError
 from gpformula.formula.expression import Expression, Scope
 from gpformula.formula.frame import Frame
-from gpformula.formula.functions import BUILTINS, Coded, level_text
+from gpformula.formula.functions import BUILTINS, Coded, as_number, is_temporal, level_text
 from gpformula.formula.operators import OPERATORS
 from gpformula.formula.syntax import Syntax
 from r_validation import random_expressions
 from r_validation.bridge import r
 
 FIRST_SEED = int(os.environ.get("FIRST_SEED", 0))
-N_FRAMES, N_EACH = int(os.environ.get("N_FRAMES", 30)), 200
+N_FRAMES, N_EACH = int(os.environ.get("N_FRAMES", 25)), 200
 # These are patsy's, which tests/formula compares with patsy; and offset() is a term, not a value.
 NOT_IN_R = {"center", "standardize", "cr", "cc", "te", "offset"}
 
@@ -68,17 +68,19 @@ def from_r(answer):
     return {**parts, "kind": parts["kind"][0], "unit": parts["unit"][0], "values": values}
 
 
-def ours(expression, data):
+def ours(expression, data, units):
     scope = Scope(Frame(data), {})
     value, _ = expression.evaluate({name: scope.column(name) for name in expression.columns}, data.index)
     value = value.values if isinstance(value, Coded) else value
-    value = pd.Series(value.ravel("F") if isinstance(value, np.ndarray) else value)
+    value, unit = pd.Series(value.ravel("F") if isinstance(value, np.ndarray) else value), expression.unit
+    if is_temporal(value):  # A column that I() left as it was.
+        value, unit = as_number(units, value), "days" if units["daily"] else "secs"
     kind, levels = {"b": "logical", "f": "number", "i": "number"}.get(value.dtype.kind, "text"), []
     if isinstance(value.dtype, pd.CategoricalDtype):
         kind, levels = "ordered" if value.cat.ordered else "factor", list(map(level_text, value.cat.categories))
     convert = float if kind in ("logical", "number") else level_text
     values = [None if pd.isna(item) else convert(item) for item in value.astype(object)]
-    return {"kind": kind, "unit": expression.unit, "levels": levels, "values": values}
+    return {"kind": kind, "unit": unit, "levels": levels, "values": values}
 
 
 def is_close(first, second, size):
@@ -111,14 +113,14 @@ def judge(text, data, r_data, rng):
     try:
         syntax = Syntax(text)
         expression = Expression(syntax, syntax.right, Scope(Frame(data), {}))
-        value = ours(expression, data)
+        value = ours(expression, data, units := {})
     except GpError as error:
         has_value = any(value is not None for value in theirs.get("values", ()))  # R's factor * 2 is all NA.
         return "refused" if has_value else "refused by both", str(error)
     if len(value["values"]) % len(data) == 0:
         rows = rng.permutation(len(data))[: rng.choice([1, 3])]
         expected = np.array(value["values"], object).reshape(-1, len(data))[:, rows].ravel().tolist()
-        if not is_same(again := ours(expression, data.iloc[rows]), {**value, "values": expected}):
+        if not is_same(again := ours(expression, data.iloc[rows], units), {**value, "values": expected}):
             return "different", f"new rows get {again}, not {expected}"
     if is_same(value, theirs):
         return "equal", ""

@@ -87,6 +87,8 @@ def _offer_pooled(name: str, statistic: Callable[[Floats], Any]) -> None:
     @STATISTICS.offer(name, "... na.rm")
     def apply(memory: Memory, *vectors: Vector, na_rm: bool = True) -> Vector:
         same = like_the_first(vectors)
+        if same[0].kind == "duration" and any(vector.kind != "duration" for vector in vectors):
+            raise TypeError("cannot mix a duration and numbers. Use as.numeric() first")
         if name == "sum" and same[0].kind in ("date", "time"):
             raise TypeError(f"is not defined for {same[0].noun}")
         return _learnt(memory, same[0].holding(np.concatenate([np.ravel(v.values) for v in same])), na_rm, statistic)

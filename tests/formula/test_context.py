@@ -1,4 +1,4 @@
-"""Names from `context`, with stand-ins that behave as R's functions and vectors do once reticulate has converted them."""
+"""Names from `context`, with stand-ins for R's functions and vectors as reticulate converts them."""
 
 import numpy as np
 import pandas as pd
