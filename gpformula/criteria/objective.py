@@ -49,7 +49,7 @@ class Objective:
     ) -> None:
         """Distances are in `unit`s. By default they are from the full fit, in the fitter's own metric."""
         self.fitter, self.unit, self.penalty, self.term_price = fitter, unit, penalty, term_price
-        self.layout = fitter.problem.layout
+        self.layout = fitter.problem.layout.with_aliases(fitter.problem.basis.aliases)
         self.metric = metric or fitter.metric
         self.target = fitter.full.coordinates if target is None else target
         if length(self.target) / 1e140 > unit:
@@ -62,7 +62,7 @@ class Objective:
         return (1 if self.fitter.backend == "numba" else 100) * (problem.n + 50) * (problem.k + 1)
 
     def geometry(self) -> tuple[Floats, Floats]:
-        """The columns (one a row, lower triangular) and the target, in coordinates where ss is Euclidean."""
+        """The columns (one a row, triangular as the loadings are) and the target, in coordinates where ss is Euclidean."""
         return self.metric.flatten(self.fitter.problem.basis.loadings), self.metric.flatten(self.target) / self.unit
 
     def projections(self, models: Bools) -> Floats:

@@ -33,6 +33,10 @@ def length(vector: Floats) -> float:
     return largest * math.sqrt(scaled @ scaled)
 
 
+def r_factor(matrix: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
 def row_blocks(n_rows: int, n_columns: int) -> list[slice]:
     """Slices of rows that fit the cache, so that whole-matrix work needs no second matrix."""
     step = max(4 * n_columns, 2**18 // max(n_columns, 1))

@@ -1,40 +1,50 @@
 """An orthonormal basis for a design, in which every fit is made.
 
 Centring, scaling and orthogonalising once makes all later work blind to the columns' units, and turns each
-fitted vector into k coordinates, so that distances between fits never touch the rows again.
+fitted vector into r coordinates, so that distances between fits never touch the rows again.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from gpformula.errors import CollinearTerms, listing
-from gpformula.linalg.arrays import EPS, Bools, Floats, Ints, row_blocks
+from gpformula.linalg.aliases import Aliases
+from gpformula.linalg.arrays import EPS, Bools, Floats, r_factor, row_blocks
 from gpformula.linalg.layout import Layout
 
-COLLINEAR = 1e-7  # as R's lm(): the share of a column's length that the earlier columns leave
-REDUNDANT = 1e-11  # stricter, as a column that its own margins explain is left out without an error
+# A column is explained by others when they leave less than this share of its length, beyond its own rounding. R's
+# lm() takes 1e-7, which also discards high powers that are merely badly conditioned.
+REDUNDANT = 1e-11
+CLEAR = 1e-4  # Above this share for every column, the Gram matrix has digits enough, and no QR is needed.
+NEGLIGIBLE_WEIGHTS = (1e-2, 1e-5, 1e-8, 1e-11)  # A relation is tried without the columns of lower weight, in turn.
 
 
 @dataclass(frozen=True)
 class Basis:
     """The kept columns, less `centres`, times `root_weights`, over `units`, are `loadings @ vectors`."""
 
-    vectors: Floats  # (k, n), orthonormal rows
-    loadings: Floats  # (k, k), lower triangular
+    vectors: Floats  # (r, n), with orthonormal rows.
+    loadings: Floats  # (k, r). Without aliases, k is r and this is lower triangular.
     centres: Floats
     units: Floats
-    kept: Bools  # which of the given columns these are
+    kept: Bools  # Which of the given columns these are.
     intercept: bool
+    aliases: Aliases | None = None  # The relations among the kept columns.
 
     def coefficient_map(self, columns: Bools | None = None) -> Floats:
-        """The matrix that takes a fit's coordinates to the coefficients of the columns that it uses."""
+        """The matrix that takes a fit's coordinates to the coefficients of the columns that it uses.
+
+        A column that earlier ones among them explain gets 0, where R's lm() gives NA.
+        """
         chosen = slice(None) if columns is None else columns
-        if columns is None:
+        if columns is None and self.aliases is None:
             to_scaled = np.linalg.inv(self.loadings.T)
         else:
-            span, triangle = np.linalg.qr(self.loadings[columns].T)
-            to_scaled = np.linalg.solve(triangle, span.T)
+            columns = np.ones(len(self.loadings), bool) if columns is None else columns
+            used = columns & ~self.aliases.redundant(columns) if self.aliases else columns
+            span, triangle = np.linalg.qr(self.loadings[used].T)
+            to_scaled = np.zeros((columns.sum(), len(self.vectors)))
+            to_scaled[used[columns]] = np.linalg.solve(triangle, span.T)
         to_raw = to_scaled / self.units[chosen, None]
         if self.intercept:
             to_raw[0] -= self.centres[chosen] @ to_raw
@@ -46,8 +56,8 @@ def orthonormalise(
 ) -> Basis:
     """Overwrite `columns`, of shape (k, n), with an orthonormal basis of their span.
 
-    Redundant columns are left out. Given a layout, a column that is redundant only in some models is an
-    error, since p would then depend on its company.
+    Without a layout, a column that earlier ones explain is left out. With one, it is left out only if every model
+    that has it explains it; the others stay, as aliases.
     """
     columns = np.ascontiguousarray(columns)
     centres, units = _standardise(columns, root_weights, intercept)
@@ -57,26 +67,38 @@ def orthonormalise(
     # A difference from the centre may be all rounding: 0.1 + 0.2 is not 0.3.
     ones = lengths[0] * units[0] if intercept else 0.0
     rounding = np.abs(centres) / (units * lengths) * (16 * EPS * ones)
-    kept = np.ones(len(columns), bool)
+    units *= lengths
     try:
         loadings = np.linalg.cholesky(gram / lengths / lengths[:, None])
-        comfortable = min(loadings.diagonal().tolist(), default=1) > 1e-4 + 1e4 * sum(rounding.tolist())
+        if min(loadings.diagonal().tolist(), default=1) > CLEAR + sum(rounding.tolist()) / CLEAR:
+            inverse = np.linalg.inv(loadings.T).T
+            if np.abs(inverse).max(initial=0) < 10 / CLEAR:  # The pivots alone can hide a poor condition.
+                loadings = _orthonormal(columns, loadings, inverse, lengths)
+                return Basis(columns, loadings, centres, units, np.ones(len(columns), bool), intercept)
     except np.linalg.LinAlgError:
-        comfortable = False
-    if not comfortable:
-        triangle = _triangle(columns) / lengths
-        kept = _independent_columns(triangle, rounding, layout)
-        for place, column in enumerate(np.flatnonzero(kept)):
-            columns[place] = columns[column]
-        columns, centres, units, lengths = columns[: kept.sum()], centres[kept], units[kept], lengths[kept]
-        loadings = _r_factor(triangle[:, kept]).T
-    inverse = np.linalg.inv(loadings.T).T
+        pass
+
+    triangle = _triangle(columns) / lengths
+    independent, relations = _relations(triangle, rounding)
+    for place, column in enumerate(np.flatnonzero(independent)):
+        columns[place] = columns[column]
+    columns, factor = columns[: independent.sum()], r_factor(triangle[:, independent]).T
+    loadings = np.empty((len(triangle), len(columns)))
+    loadings[independent] = _orthonormal(columns, factor, np.linalg.inv(factor.T).T, lengths[independent])
+    loadings[~independent] = -relations[:, independent] @ loadings[independent]
+    kept = independent if layout is None else ~_always_redundant(relations, independent, layout)
+    aliases = Aliases.of(relations[kept[~independent]][:, kept])
+    return Basis(columns, loadings[kept], centres[kept], units[kept], kept, intercept, aliases)
+
+
+def _orthonormal(columns: Floats, factor: Floats, inverse: Floats, lengths: Floats) -> Floats:
+    """Make independent columns orthonormal in place, by their Gram matrix's factor, and return their loadings."""
     _premultiply(inverse / lengths, columns)
-    if np.abs(inverse).max(initial=0) > 30:  # one pass loses orthogonality with the condition squared
+    if np.abs(inverse).max(initial=0) > 30:  # One pass loses orthogonality with the condition squared.
         correction = np.linalg.cholesky(columns @ columns.T)
         _premultiply(np.linalg.inv(correction.T).T, columns)
-        loadings = loadings @ correction
-    return Basis(columns, np.ascontiguousarray(loadings), centres, units * lengths, kept, intercept)
+        factor = factor @ correction
+    return np.ascontiguousarray(factor)
 
 
 def _standardise(columns: Floats, root_weights: Floats | None, intercept: bool) -> tuple[Floats, Floats]:
@@ -100,61 +122,58 @@ def _premultiply(matrix: Floats, columns: Floats) -> None:
         columns[:, rows] = matrix @ columns[:, rows]
 
 
-def _r_factor(matrix: Floats) -> Floats:
-    return np.asarray(np.linalg.qr(matrix, mode="r"))
-
-
 def _triangle(columns: Floats) -> Floats:
     """R of the Householder QR, a block of rows at a time."""
     triangle: Floats = np.zeros((len(columns), len(columns)))
     for rows in row_blocks(columns.shape[1], len(columns)):
-        triangle = _r_factor(np.concatenate([triangle, columns[:, rows].T]))
+        triangle = r_factor(np.concatenate([triangle, columns[:, rows].T]))
     return triangle
 
 
-def _independent_columns(triangle: Floats, rounding: Floats, layout: Layout | None) -> Bools:
-    kept = np.zeros(len(triangle), bool)
+def _relations(triangle: Floats, rounding: Floats) -> tuple[Bools, Floats]:
+    """The columns that earlier ones do not explain; and for each other column, its relation to those."""
+    independent = np.zeros(len(triangle), bool)
     span = np.zeros_like(triangle)
-    inverse = np.zeros_like(triangle)  # span = inverse @ (the kept columns)
+    inverse = np.zeros_like(triangle)  # span = inverse @ (the independent columns)
+    relations = []
     for column, vector in enumerate(triangle.T):
-        shares = span[:column] @ vector
-        rest = vector - shares @ span[:column]
-        rest -= (span[:column] @ rest) @ span[:column]
+        vector, earlier = vector[: column + 1], span[:column, : column + 1]
+        shares = earlier @ vector
+        rest = vector - shares @ earlier
+        rest -= (earlier @ rest) @ earlier
         left = np.linalg.norm(rest)
-        makeup = shares @ inverse[:column]
-        noise = rounding[column] + np.abs(makeup) @ (rounding + 16 * EPS)
-        if left <= noise + (REDUNDANT if layout is None else COLLINEAR):
-            if layout is None:
-                continue
-            own = _left_by_margins(triangle, column, kept, layout)
-            if own <= noise + REDUNDANT:
-                continue
-            if left <= noise + COLLINEAR * own:
-                raise _collinear(layout, column, np.flatnonzero(np.abs(makeup) > 1e-6 * own))
-        kept[column] = True
-        span[column] = rest / left
-        inverse[column] = -makeup / left
-        inverse[column, column] = 1 / left
-    return kept
+        makeup = shares @ inverse[:column, :column]
+        tolerance = REDUNDANT + rounding[column] + np.abs(makeup) @ (rounding[:column] + 16 * EPS)
+        if left <= tolerance:
+            relations.append(np.zeros(len(triangle)))
+            relations[-1][:column] = -_sparse(makeup, triangle[: column + 1, :column], vector, tolerance)
+            relations[-1][column] = 1.0
+        else:
+            independent[column] = True
+            span[column, : column + 1] = rest / left
+            inverse[column, :column], inverse[column, column] = -makeup / left, 1 / left
+    return independent, np.array(relations).reshape(len(relations), len(triangle))
 
 
-def _left_by_margins(triangle: Floats, column: int, kept: Bools, layout: Layout) -> float:
-    """What the columns that always accompany this one leave of it."""
-    block = layout.owners[column]
-    company = layout.needs[block].copy()
-    company[block] = True
-    company[0] |= layout.intercept
-    chosen = np.r_[np.flatnonzero(company[layout.owners] & kept), column]
-    return abs(float(_r_factor(triangle[:, chosen])[-1, -1]))
+def _sparse(weights: Floats, columns: Floats, total: Floats, tolerance: float) -> Floats:
+    """The weights that make `total` from `columns`, with exact zeros where they are only rounding."""
+    for negligible in NEGLIGIBLE_WEIGHTS:
+        used = np.abs(weights) > negligible
+        sparse = weights * used
+        if np.abs(weights - sparse).max(initial=0) > REDUNDANT / 100:  # The others must make up for what goes.
+            sparse[used] = np.linalg.lstsq(columns[:, used], total, rcond=EPS)[0]
+        if np.linalg.norm(columns[:, used] @ sparse[used] - total) <= tolerance:
+            return sparse
+    return weights
 
 
-def _collinear(layout: Layout, column: int, partners: Ints) -> CollinearTerms:
-    block = layout.owners[column]
-    others = [layout.names[other] for other in np.unique(layout.owners[partners]) if other != block]
-    others = [name for name in others if name != "Intercept"] or others
-    subject = "is" if layout.widths[block] == 1 else "has a column that is"
-    return CollinearTerms(
-        f"The term {layout.names[block]} {subject} exactly collinear with {listing(others, 10)}, so no "
-        "criterion can tell them apart. Drop one of these terms from the formula; if they hold factors "
-        "with rare levels, merging levels also helps."
-    )
+def _always_redundant(relations: Floats, independent: Bools, layout: Layout) -> Bools:
+    """The columns that their own block and its margins explain."""
+    redundant = np.zeros(len(independent), bool)
+    if aliases := Aliases.of(relations):
+        for block in np.unique(layout.owners[~independent]):
+            company = np.zeros(len(layout.widths), bool)
+            company[[block, *layout.links[1, layout.links[0] == block]]] = True
+            company[0] |= layout.intercept
+            redundant |= aliases.redundant(company[layout.owners]) & (layout.owners == block)
+    return redundant & ~independent

@@ -47,17 +47,26 @@ def _numba_type(annotation: Any) -> Any:
     return numba.types.Array(_SCALARS[code[:2]], code.count(":"), "C") if ":" in code else _SCALARS[code]
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that Python calls. Its annotations are its signature; see `arrays.py`."""
     signature = tuple(_numba_type(kind) for name, kind in function.__annotations__.items() if name != "return")
+    flags = _FLAGS | options
     with event.install_listener("numba:compile", _ANNOUNCER):
         # A cache can fail in many ways: no folder to write to, a full disk, a file cut short.
         with suppress(Exception):
-            return numba.njit(signature, cache=True, **_FLAGS)(function)
+            return numba.njit(signature, cache=True, **flags)(function)
         with suppress(Exception):
             numba.njit(cache=True)(function).recompile()  # This empties the function's cache.
-            return numba.njit(signature, cache=True, **_FLAGS)(function)
-        return numba.njit(signature, **_FLAGS)(function)
+            return numba.njit(signature, cache=True, **flags)(function)
+        return numba.njit(signature, **flags)(function)
+
+
+def bare_kernel(function: Callable[..., Any]) -> Any:
+    """As `kernel`, for a function that makes no arrays, and whose callees make none.
+
+    Numba then counts no references to arrays, which is slow to compile and to run when they travel in tuples.
+    """
+    return kernel(function, _nrt=False)
 
 
 def inner(function: Callable[..., Any]) -> Any:

@@ -8,82 +8,90 @@ import numpy as np
 
 from gpformula.linalg.arrays import Bools, Floats
 from gpformula.search import kernels
-from gpformula.search.bound import Bound
+from gpformula.search.bound import Bound, new_scratch
+from gpformula.search.kernels import Costs, Sweeps
+from gpformula.search.space import Space
+from gpformula.search.tree import Wanted
 
-SLICE = 5e7  # multiplications between looks at the clock and the keyboard
+SLICE = 2e8  # Multiplications between looks at the clock and the keyboard.
+MOST_SHAKEN = 6  # Drops, and additions, in one random restart.
 
 
 class LocalSearch:
-    """Models are masks of the free blocks."""
+    """`floor` is the price of each p, as in `Prices`. Models may have idle terms; see `Leaderboard.offer`."""
 
-    def __init__(self, bound: Bound, room: int, term_price: float, deadline: float) -> None:
-        self.bound, self.room, self.term_price, self.deadline = bound, room, term_price, deadline
-        self._neighbours = np.empty(len(bound.widths))
-        self._scratch = bound.scratch()
-        self._restart(full=False)
+    def __init__(self, space: Space, root: Bound, wanted: Wanted, deadline: float) -> None:
+        self.space, self.layout, self.wanted, self.deadline = space, space.layout, wanted, deadline
+        self._root = root if root.blocks is space.blocks else None  # Then its matrices are those of all the columns.
+        self._scratch = new_scratch(space.blocks)
+        starts = (self.layout.starts - self.layout.starts[self.layout.n_forced]).clip(0)
+        width = len(space.columns)
+        self._sweeps = Sweeps(np.empty((width + 1) ** 2), np.zeros(width, bool), starts, self.layout.is_open)
+        self.restart()
 
-    def _restart(self, full: bool) -> None:
-        bound = self.bound
-        cross = bound.beta if full else bound.gram @ bound.beta
-        swept = np.empty((len(cross) + 1, len(cross) + 1))
-        swept[:-1, :-1] = -bound.inverse if full else bound.gram
-        swept[-1, :-1] = swept[:-1, -1] = cross
-        swept[-1, -1] = 0.0 if full else cross @ bound.beta
-        self._swept, self._held = swept.ravel(), np.full(len(bound.widths), full)
+    def restart(self, full: bool = False) -> None:
+        """Forget the rounding of all earlier moves."""
+        columns, target, root = self.space.columns, self.space.target, self._root
+        matrix = self._sweeps.matrix.reshape(len(columns) + 1, -1)
+        if full and root:
+            matrix[:-1, :-1], matrix[-1, :-1], matrix[-1, -1] = -root.inverse, root.beta, 0.0
+        else:
+            matrix[:-1, :-1] = root.gram if root else columns @ columns.T
+            matrix[-1, :-1], matrix[-1, -1] = columns @ target, target @ target
+        matrix[:-1, -1], self._sweeps.is_swept[:] = matrix[-1, :-1], full and root is not None
 
     def _improve(self, model: Bools, floor: Floats, moves: int) -> float:
-        bound = self.bound
-        return kernels.improve(
-            *(self._swept, self._held, model, bound.starts, bound.is_term, bound.needs, self.room),
-            *(floor, self.term_price, moves, self._neighbours, *self._scratch),
-        )
+        """Make up to `moves` moves in place, and return the bound. It is infinite if time runs out."""
+        floor = floor[self.space.forced_rank :]
+        costs = Costs(floor, floor, self.wanted.term_price, math.inf, self.wanted.fewest, self.wanted.most, 0.0)
+        while True:
+            value, made = kernels.improve(self._sweeps, model, self.space.blocks, costs, moves, SLICE, self._scratch)
+            moves -= made
+            if value < math.inf or monotonic() > self.deadline:
+                return value
+
+    def _toggles(self, model: Bools, floor: Floats) -> Floats:
+        """The bound after toggling each block."""
+        is_in_time = self._improve(model, floor, 0) < math.inf
+        return self._scratch.values[: len(model)] if is_in_time else np.full(len(model), math.inf)
 
     def descend(self, model: Bools, floor: Floats) -> tuple[float, Bools]:
         """The local minimum reached from `model`, and its bound."""
         model = model.copy()
-        most = 4 * len(model)
-        moves = min(most, 1 + int(SLICE / len(self._swept)))
-        for _ in range(0, most, moves):
-            before = model.tobytes()
-            value = self._improve(model, floor, moves)
-            if moves == most or model.tobytes() == before or monotonic() > self.deadline:
-                break
-        return value, model
+        return self._improve(model, floor, 4 * len(model)), model
 
     def first_guess(self, floor: Floats) -> Bools:
-        """The better of the minima reached from the empty model and from the full one."""
-        value, model = self.descend(np.zeros(len(self._held), bool), floor)
-        if 12 < len(model) <= self.room + (~self.bound.is_term).sum():
-            self._restart(full=True)
+        """The better of the minima reached from the smallest model and from the full one."""
+        layout = self.layout
+        value, model = self.descend(layout.required, floor)
+        if kernels.FEW_COLUMNS < layout.n_candidates <= self.wanted.most and not layout.rules:
+            self.restart(full=True)
             other_value, other = self.descend(np.ones(len(model), bool), floor)
             return other if other_value < value else model
         return model
 
     def around(self, model: Bools, floor: Floats, count: int) -> Bools:
-        """`count` low models, by best-first search from `model`."""
-        if count == 1:
-            return model[None]
+        """Up to `count` low models, by best-first search from `model`."""
         queue, seen, taken = [(0.0, model.tobytes())], {model.tobytes()}, list[Bools]()
-        while queue and len(taken) < count:
+        while queue:
             taken.append(np.frombuffer(heapq.heappop(queue)[1], bool).copy())
-            if monotonic() > self.deadline and len(taken) > 4:
+            if len(taken) == count or (monotonic() > self.deadline and len(taken) > 4):
                 break
-            self._improve(taken[-1], floor, 0)
-            for block in np.argsort(self._neighbours)[: 2 * count]:
+            values = self._toggles(taken[-1], floor)
+            for block in np.argsort(values)[: 2 * (count - len(taken))].tolist():
                 key = self._toggled(taken[-1], block).tobytes()
-                if key not in seen and self._neighbours[block] < math.inf:
+                if key not in seen and values[block] < math.inf:
                     seen.add(key)
-                    heapq.heappush(queue, (self._neighbours[block], key))
+                    heapq.heappush(queue, (values[block], key))
         return np.array(taken)
 
     def walk(self, start: Bools, floor: Floats, steps: int) -> Bools:
         """`start`, and the models met by making the best drop, or the best addition, again and again."""
         models = [start]
         for dropping in (True, False):
-            model = start
+            model = start.copy()
             for _ in range(steps):
-                self._improve(model, floor, 0)
-                values = np.where((model == dropping) & self.bound.is_term, self._neighbours, math.inf)
+                values = np.where((model == dropping) & self.layout.is_candidate, self._toggles(model, floor), math.inf)
                 if not values.min() < math.inf:
                     break
                 models.append(model := self._toggled(model, int(values.argmin())))
@@ -91,16 +99,18 @@ class LocalSearch:
 
     def shake(self, model: Bools, floor: Floats, rng: np.random.Generator) -> tuple[float, Bools]:
         """The local minimum reached after a few random drops and additions."""
-        held = np.flatnonzero(model)
-        for block in rng.choice(held, min(len(held), int(rng.integers(1, 7))), replace=False):
+        layout = self.layout
+        held, lacked = np.flatnonzero(model & layout.is_open), np.flatnonzero(~model & layout.is_open)
+        for block in rng.permutation(held)[: rng.integers(MOST_SHAKEN) + 1]:
             model = self._toggled(model, block) if model[block] else model
-        for block in rng.integers(len(model), size=rng.integers(0, 7)):
+        for block in rng.permutation(lacked)[: rng.integers(MOST_SHAKEN + 1)]:
             grown = self._toggled(model, block)
-            model = grown if (grown & self.bound.is_term).sum() <= self.room else model
+            if layout.term_counts(grown) <= self.wanted.most and not (layout.clashes[block] & grown).any():
+                model = grown
         return self.descend(model, floor)
 
     def _toggled(self, model: Bools, block: int) -> Bools:
-        needs = self.bound.needs
+        needs = self.layout.needs
         toggled = model & ~needs[:, block] if model[block] else model | needs[block]
         toggled[block] = not model[block]
         return toggled

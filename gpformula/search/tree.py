@@ -1,82 +1,145 @@
-"""The state of one branch and bound, advanced a slice of work at a time."""
+"""The state of one depth-first branch and bound, advanced a slice of work at a time."""
 
+from __future__ import annotations
+
+import copy
 import math
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
 from gpformula.criteria.objective import Prices
 from gpformula.linalg.arrays import Bools, Floats
 from gpformula.search import kernels
-from gpformula.search.bound import Bound
+from gpformula.search.bound import Bound, new_scratch
+from gpformula.search.kernels import Costs, Stack, Status
 from gpformula.search.relaxation import best_diagonal, scaled_diagonal
 
-SLICE = 5e7  # multiplications between looks at the clock and the keyboard
-MOST_TUNED = 600  # free columns; the Newton steps for more would hold up the clock
+SLICE = 5e7  # Multiplications between looks at the clock and the keyboard.
+MOST_TUNED = 600  # Free columns. The Newton steps for more would hold up the clock.
+FIRST_DEPTH = 4  # Nodes of the root's size that an arena starts with room for.
+
+
+class Wanted(NamedTuple):
+    """Which models a search is after, apart from their score."""
+
+    term_price: float
+    fewest: int  # Candidate terms.
+    most: int
+
+
+class Branch(NamedTuple):
+    """An open node, apart from its matrices."""
+
+    status: Status  # FREE, IN or OUT, for each of the layout's blocks.
+    lowest: float = -math.inf  # No model below it has a lower bound.
+    share: float = 1.0  # Of the whole tree.
 
 
 class Tree:
-    def __init__(self, bound: Bound, room: int, term_price: float) -> None:
-        self.bound, self.room, self.term_price = bound, room, term_price
-        f, n_blocks = len(bound.beta), len(bound.widths)
+    def __init__(self, bound: Bound, branch: Branch, wanted: Wanted) -> None:
+        self.bound, self.wanted = bound, wanted
+        self.handed_back: list[Branch] = []  # Nodes that need a `Bound` of their own.
+        self._n_blocks = len(branch.status)
+        f = len(bound.beta)
         root = np.concatenate([bound.gram.ravel(), bound.inverse.ravel(), bound.beta, np.zeros(4 * f)])
-        self._arena = np.empty(8 * len(root))
-        self._arena[: len(root)] = root
-        self._frames = np.empty((n_blocks + 1, 6))
-        self._frames[0] = 0, f, 0, -math.inf, -math.inf, 1
-        self._statuses = np.zeros((n_blocks + 1, n_blocks), np.int8)
-        self._counters = np.zeros(2)
-        integers, work = bound.scratch()
-        self._scratch = integers, np.empty((3, n_blocks)), work
+        frame = np.zeros(kernels.FRAME_FIELDS)
+        frame[[kernels.WIDTH, kernels.SS, kernels.BOUND]] = f, bound.ss, branch.lowest
+        frame[kernels.TUNED_AT], frame[kernels.SHARE] = -math.inf, branch.share
+        self._plant(root, frame, bound.status)
+
+    def _plant(self, node: Floats, frame: Floats, status: Status) -> None:
+        frames, statuses = np.empty((len(status) + 1, len(frame))), np.empty((len(status) + 1, len(status)), np.int8)
+        self._stack = Stack(np.empty(FIRST_DEPTH * len(node)), frames, statuses, np.zeros(2))
+        self._stack.arena[: len(node)], frames[0], statuses[0], frames[0, kernels.OFFSET] = node, frame, status, 0
+        self._scratch = new_scratch(self.bound.blocks)
+
+    @property
+    def depth(self) -> int:
+        return int(self._stack.counters[kernels.DEPTH])
 
     @property
     def is_done(self) -> bool:
-        return self._counters[kernels.DEPTH] < 0
+        return self.depth < 0
 
     @property
     def work(self) -> float:
-        return float(self._counters[kernels.WORK])
+        return float(self._stack.counters[kernels.WORK])
 
     @property
-    def _open(self) -> Floats:
-        return self._frames[: int(self._counters[kernels.DEPTH]) + 1]
+    def lowest(self) -> float:
+        """No model that is still to come has a lower bound."""
+        return float(self._stack.frames[: self.depth + 1, kernels.BOUND].min(initial=math.inf))
 
     @property
-    def lowest_open_bound(self) -> float:
-        return float(self._open[:, kernels.BOUND].min(initial=math.inf))
-
-    @property
-    def share_done(self) -> float:
-        return 1 - float(self._open[:, kernels.SHARE].sum())
+    def share(self) -> float:
+        """How much of the whole search is still open here."""
+        return float(self._stack.frames[: self.depth + 1, kernels.SHARE].sum())
 
     def advance(self, prices: Prices, most: int) -> Bools:
-        """Up to `most` more models, as masks of the free blocks, whose bound is within the limit."""
-        bound, counters = self.bound, self._counters
-        found = np.empty((most, len(bound.widths)), bool)
-        reason, count = kernels.branch(
-            *(self._arena, self._frames, self._statuses, counters),
-            *(bound.widths, bound.is_term, bound.needs, self.room),
-            *(prices.floor, prices.slopes, self.term_price, prices.limit, bound.error),
-            *(counters[kernels.WORK] + SLICE, found, *self._scratch),
-        )
-        if reason == kernels.NEEDS_MEMORY:
-            self._arena = np.concatenate([self._arena, np.empty(len(self._arena))])
-        elif reason == kernels.NEEDS_DIAGONAL:
-            self._tune(prices)
-        return found[:count]
+        """Do a slice of work, and return up to `most` more models whose bound is within the limit."""
+        bound, first = self.bound, self.bound.fixed_rank
+        limit = prices.limit
+        if limit < math.inf:
+            limit += bound.noise * (bound.noise + 2 * math.sqrt(max(limit - prices.floor[first], 0.0)))
+        term_price, fewest, room = self.wanted
+        costs = Costs(prices.floor[first:], prices.slopes[first:], term_price, limit, fewest, room, bound.error)
+        found, count, pause_at = np.empty((most, len(bound.status)), bool), 0, self.work + SLICE
+        while True:
+            reason, more = kernels.branch(
+                self._stack, bound.blocks, bound.pools, costs, self._scratch, pause_at, found[count:]
+            )
+            count += more
+            if reason == kernels.NEEDS_MEMORY:
+                arena = self._stack.arena
+                self._stack = self._stack._replace(arena=np.concatenate([arena, np.empty(len(arena))]))
+            elif reason == kernels.NEEDS_DIAGONAL:
+                self._tune(costs)
+            else:
+                if reason == kernels.NEEDS_REBUILDING:
+                    self._hand_back()
+                return found[:count, : self._n_blocks]
 
-    def _tune(self, prices: Prices) -> None:
-        depth = int(self._counters[kernels.DEPTH])
-        offset, f = self._frames[depth, [kernels.OFFSET, kernels.WIDTH]].astype(int)
-        node = self._arena[offset : offset + (2 * f + kernels.NODE_VECTORS) * f].reshape(-1, f)
-        status, widths = self._statuses[depth], self.bound.widths
-        free = status == kernels.FREE
-        slope = prices.slopes[widths[status == kernels.IN].sum()]
-        block_prices = slope * widths[free] + self.term_price * self.bound.is_term[free]
-        beta, dual, diagonal = node[2 * f : 2 * f + 3]
-        gram, inverse, widths = node[:f], node[f : 2 * f], widths[free]
+    def split(self) -> Tree | None:
+        """Give the largest open node to a new tree, so that another core can take it."""
+        frames = self._stack.frames
+        open_nodes = np.flatnonzero(frames[: self.depth, kernels.BOUND] < math.inf)
+        if not len(open_nodes):
+            return None
+        depth, other = open_nodes[0], copy.copy(self)
+        other.handed_back = []
+        other._plant(self._node(depth).ravel(), frames[depth], self._stack.statuses[depth])
+        other._stack.frames[0, kernels.TUNED_AT] -= self.work
+        frames[depth, kernels.BOUND], frames[depth, kernels.SHARE] = math.inf, 0.0
+        return other
+
+    def _hand_back(self) -> None:
+        frame, status = self._stack.frames[self.depth], self._stack.statuses[self.depth, : self._n_blocks].copy()
+        status[status >= kernels.ENTERING] -= kernels.ENTERING - kernels.IN
+        self.handed_back.append(Branch(status, frame[kernels.BOUND], frame[kernels.SHARE]))
+        self._stack.counters[kernels.DEPTH] -= 1
+
+    def _node(self, depth: int) -> Floats:
+        """A node's rows: those of A, those of H, and then its vectors."""
+        offset, f = int(self._stack.frames[depth, kernels.OFFSET]), int(self._stack.frames[depth, kernels.WIDTH])
+        rows = 2 * f + kernels.NODE_VECTORS
+        return self._stack.arena[offset : offset + rows * f].reshape(rows, f)
+
+    def _tune(self, costs: Costs) -> None:
+        """Give the top node a diagonal: a quick one if it has none, and otherwise the best."""
+        node, status, blocks = self._node(self.depth), self._stack.statuses[self.depth], self.bound.blocks
+        f, free = node.shape[1], (status == kernels.FREE) & (blocks.widths > 0)
+        beta, dual, diagonal = node[2 * f : 2 * f + kernels.LASTING_VECTORS]
+        gram, inverse, widths = node[:f], node[f : 2 * f], blocks.widths[free]
         d = scaled_diagonal(inverse, widths)
-        if diagonal[0] > 0 and block_prices.min() > 0 and f <= MOST_TUNED:  # the quick choice was not enough
+        if diagonal[0] > 0 and f <= MOST_TUNED:
+            term_price = costs.term_price + self._stack.frames[self.depth, kernels.HURDLE]
+            slope = costs.slopes[blocks.widths[status == kernels.IN].sum()]
+            prices = slope * widths + term_price * blocks.is_term[free]
             with suppress(np.linalg.LinAlgError):
-                d, dual[:] = best_diagonal(gram, beta, d, widths, block_prices)
-        diagonal[:] = np.repeat(d, widths) / (1.001 + 4 * self.bound.error)
+                if prices.min() > 0:
+                    d, dual[:] = best_diagonal(gram, beta, d, widths, prices)
+            self._stack.counters[kernels.WORK] += kernels.TUNING_WORK * f**3 + kernels.PYTHON_WORK
+        diagonal[:] = np.repeat(d, widths) / (1.001 + 4 * self.bound.error)  # A - D must stay clear of singular.
+        self._stack.frames[self.depth, kernels.TUNED_AT] = self.work

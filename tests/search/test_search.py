@@ -9,7 +9,7 @@ import pytest
 
 from gpformula import GpError, GpWarning, gp_select
 from gpformula.linalg.counting import count_closed_sets
-from gpformula.search import kernels, search, tree
+from gpformula.search import kernels, leaderboard, proof, search, tree
 from gpformula.search.relaxation import best_diagonal, scaled_diagonal
 from tests import oracle, samples
 
@@ -98,20 +98,16 @@ def hard_problem(seed):
     return data, options, oracle.brute_force(data, list(data.columns[:14]), **options)
 
 
-@pytest.fixture
-def no_first_guess(monkeypatch):
-    monkeypatch.setattr(search.LocalSearch, "first_guess", lambda self, floor: np.zeros(len(self.bound.widths), bool))
-
-
 @pytest.mark.parametrize("seed", range(6))
 def test_the_semidefinite_diagonal_prunes_no_winner(seed, monkeypatch, no_first_guess):
     calls, advance = [], tree.Tree.advance
 
     def advance_with_tuning_overdue(self, prices, most):
-        if self.work < 1e5:
-            self._frames[:, kernels.TUNED_AT] = -np.inf if len(calls) < 1 else 0.0
+        if not calls:
+            self._stack.frames[:, kernels.TUNED_AT] = -np.inf
         return advance(self, prices, most)
 
+    monkeypatch.setattr(tree, "SLICE", 1e3)
     monkeypatch.setattr(tree.Tree, "advance", advance_with_tuning_overdue)
     monkeypatch.setattr(tree, "best_diagonal", lambda *problem: calls.append(1) or best_diagonal(*problem))
     data, options, expected = hard_problem(seed)
@@ -121,9 +117,9 @@ def test_the_semidefinite_diagonal_prunes_no_winner(seed, monkeypatch, no_first_
 
 @pytest.mark.parametrize("seed", range(6))
 def test_random_restarts_keep_the_table_exact(seed, monkeypatch, no_first_guess):
-    calls, shake = [], search.LocalSearch.shake
-    monkeypatch.setattr(search.LocalSearch, "shake", lambda *arguments: calls.append(1) or shake(*arguments))
-    monkeypatch.setattr(search, "LONG_SEARCH", 1e3)
+    calls, shake = [], proof.LocalSearch.shake
+    monkeypatch.setattr(proof.LocalSearch, "shake", lambda *arguments: calls.append(1) or shake(*arguments))
+    monkeypatch.setattr(proof, "LONG_SEARCH", 1e3)
     monkeypatch.setattr(tree, "SLICE", 1e3)
     data, options, expected = hard_problem(seed)
     oracle.assert_table(gp_select("y ~ .", data, **options).table, expected[:5])
@@ -142,11 +138,11 @@ def test_a_signal_far_above_the_noise():
     oracle.assert_same_table(gp_select("y ~ .", data).table, gp_select("y ~ .", data, n_best=None).table.head(), 1e-6)
 
 
-def test_ties_go_to_the_smaller_model_then_the_earlier_terms():
+def test_ties_go_to_the_smaller_model_then_by_name():
     half = samples.linear(5, m=2, beta=(1.0, 1.0))
     data = pd.concat([half, half.rename(columns={"x1": "x2", "x2": "x1"})])
     assert gp_select("y ~ x1 + x2", data, max_terms=1).selected == ("x1",)
-    assert gp_select("y ~ x2 + x1", data, max_terms=1, n_best=1).selected == ("x2",)
+    assert gp_select("y ~ x2 + x1", data, max_terms=1, n_best=1).selected == ("x1",)
     flat = gp_select("y ~ x1 + x2", data, scale=1e12, penalty=lambda n, p, k: 1.0)
     assert list(flat.table["terms"]) == [(), ("x1",), ("x2",), ("x1", "x2")]
 
@@ -165,7 +161,8 @@ def test_the_gap_of_a_search_cut_short_is_true(criterion, ticks, monkeypatch):
     data = samples.linear(7, 70, 45, 0.8, [0.5, 0, 0] * 15).iloc[3:]
     best = gp_select("y ~ .", data, criterion=criterion, n_best=1, time_limit=None).table["score"][0]
     clock = iter(range(10**9))
-    monkeypatch.setattr(search, "monotonic", lambda: next(clock))
+    monkeypatch.setattr(proof, "monotonic", lambda: next(clock))
+    monkeypatch.setattr("gpformula.selecting.entry.monotonic", lambda: 0)
     monkeypatch.setattr("gpformula.search.tree.SLICE", 2e4)
     with pytest.warns(GpWarning, match="time_limit.*gap"):
         result = gp_select("y ~ .", data, criterion=criterion, time_limit=ticks)
@@ -213,7 +210,7 @@ def test_counting_all_pairwise_interactions():
 
 @pytest.mark.parametrize("criterion", ["rfpe", "rbic"])
 def test_sifting_drops_no_winner(criterion, monkeypatch):
-    monkeypatch.setattr(search, "BATCH_CELLS", 0)
+    monkeypatch.setattr(leaderboard, "BATCH_CELLS", 0)
     for seed in range(40):
         data, terms, intercept, options = samples.random_problem(seed)
         options = {"criterion": criterion, "force_in": options["force_in"], "max_terms": options.get("max_terms")}
