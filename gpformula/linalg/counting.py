@@ -27,10 +27,23 @@ def count_closed_sets(needs: Bools, most: int, clashes: Bools | None = None) -> 
 
     `needs` is transitive, and a term clashes with whatever the terms that it needs clash with.
     """
+    if most >= len(needs):
+        return _count(needs, most, clashes, 0)
+    counts = count_by_size(needs, most, clashes)
+    return None if counts is None else sum(counts)
+
+
+def count_by_size(needs: Bools, most: int, clashes: Bools | None) -> list[int] | None:
+    """The same count for each size from 0 to `most`."""
+    digit = len(needs) + 1
+    total = _count(needs, most, clashes, digit)
+    return None if total is None else [(total >> digit * size) % (1 << digit) for size in range(most + 1)]
+
+
+def _count(needs: Bools, most: int, clashes: Bools | None, digit: int) -> int | None:
+    """Counts by size are the digits of one integer, of `digit` bits each, so that multiplying them convolves them."""
     known: dict[Shape, int] = {}
     work = 0
-    # Counts by size are the digits of one integer, so that multiplying them is convolving them.
-    digit = len(needs) + 1 if most < len(needs) else 0
     digits = (1 << digit * (most + 1)) - 1 if digit else -1
 
     def count(shape: Shape, remaining: list[int]) -> int:
@@ -53,10 +66,9 @@ def count_closed_sets(needs: Bools, most: int, clashes: Bools | None = None) -> 
 
     shape = tuple((members(row), () if clashes is None else members(clashes[at])) for at, row in enumerate(needs))
     try:
-        total = count(shape, list(range(len(needs))))
+        return count(shape, list(range(len(needs))))
     except (_TooTangled, RecursionError):
         return None
-    return sum((total >> digit * size) % (1 << digit) for size in range(most + 1)) if digit else total
 
 
 def _parts(shape: Shape, remaining: list[int]) -> list[Shape]:

@@ -20,7 +20,7 @@ import numpy as np
 from gpformula.errors import GpError, listing, suggestion
 from gpformula.linalg.aliases import Aliases
 from gpformula.linalg.arrays import Bools, Ints
-from gpformula.linalg.counting import count_closed_sets, list_closed_sets
+from gpformula.linalg.counting import count_by_size, count_closed_sets, list_closed_sets
 from gpformula.linalg.rules import Rules, renumbered, transitive
 
 MOST_COUNTED = 4096  # Aliased models are counted by listing them, which must not slow a small selection.
@@ -231,6 +231,15 @@ class Layout:
         if self.aliases is None:
             return self.n_subsets
         return len(self.all_models) if (self.n_subsets or math.inf) <= MOST_COUNTED else None
+
+    def possible_term_counts(self) -> list[int]:
+        """Every number of candidate terms that a model can have, and perhaps a few that none has."""
+        fewest, most = int(self.term_counts(self.required)), self.room
+        if self.aliases:  # Each term adds a column, unless it is there only because another needs it.
+            columns = self.sizes(np.ones(len(self.widths), bool)) - self.sizes(self.required)
+            most = min(most, fewest + int(columns + (self.is_replaceable & self.needs.any(axis=0)).sum()))
+        counts = count_by_size(*self._choices()[1]) if self.rules else None
+        return [count for count in range(fewest, most + 1) if counts is None or counts[count - fewest]]
 
     def batches(self) -> Iterator[Bools]:
         """Every allowed model, some at a time."""

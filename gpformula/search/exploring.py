@@ -8,10 +8,8 @@ import numpy as np
 
 from gpformula.criteria.objective import Objective
 from gpformula.linalg.arrays import Bools, Floats
-from gpformula.search.local_search import LocalSearch
 from gpformula.search.proof import Root
 from gpformula.search.search import search
-from gpformula.search.tree import Wanted
 
 MOST_CELLS = 5e7  # models times rows times columns that a plot may fit
 STEPS = 12
@@ -25,9 +23,7 @@ def landscape(objective: Objective, best: Bools) -> tuple[Bools, Floats, bool]:
     if is_complete:
         models = layout.all_models
     else:
-        root = Root(objective)
-        local = LocalSearch(root.space, root.bound, Wanted(objective.term_price, 0, layout.room), math.inf)
-        models = layout.completed(local.walk(best, objective.prices(math.inf).floor, STEPS))
+        models = layout.completed(Root(objective).local.walk(best, objective.prices(math.inf).floor, STEPS))
         models = models[layout.allows(models)]
     return (models, objective.score(models, objective.fit(models).coordinates) + objective.constant, is_complete)
 

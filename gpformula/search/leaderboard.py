@@ -86,6 +86,8 @@ class Leaderboard:
             self.update_cutoff()
 
     def update_cutoff(self) -> None:
+        if not self._batches:
+            return
         entries = self._merged()
         if len(entries.scores) >= self.size:
             self._last_place = float(np.partition(entries.scores, self.size - 1)[self.size - 1])
@@ -101,7 +103,7 @@ class Leaderboard:
     def add_twins(self, twins: Callable[[Bools], list[Bools]], deadline: float) -> bool:
         """Enter the models that have the same fit as one in the table. False if time ran out first."""
         expanded: set[bytes] = set()
-        while True:
+        while self._batches:
             entries = self.ranked()
             waiting = [at for at, model in enumerate(entries.models) if model.tobytes() not in expanded]
             for at in waiting:
@@ -112,7 +114,8 @@ class Leaderboard:
                 self._batches.append(entries.take(np.full(len(found), at))._replace(models=found))
                 self._n_unsorted += len(found)
             if not waiting:
-                return True
+                break
+        return True
 
     def ranked(self) -> Entries:
         """The table, best first."""

@@ -21,7 +21,8 @@ class LocalSearch:
     """`floor` is the price of each p, as in `Prices`. Models may have idle terms; see `Leaderboard.offer`."""
 
     def __init__(self, space: Space, root: Bound, wanted: Wanted, deadline: float) -> None:
-        self.space, self.layout, self.wanted, self.deadline = space, space.layout, wanted, deadline
+        self.space, self.layout, self.deadline = space, space.layout, deadline
+        self.wanted = wanted  # It may be changed between calls.
         self._root = root if root.blocks is space.blocks else None  # Then its matrices are those of all the columns.
         self._scratch = new_scratch(space.blocks)
         starts = (self.layout.starts - self.layout.starts[self.layout.n_forced]).clip(0)

@@ -17,10 +17,10 @@ from time import monotonic
 import numpy as np
 
 from gpformula.criteria.objective import Objective, Prices
-from gpformula.linalg.arrays import Bools
+from gpformula.linalg.arrays import Bools, Floats
 from gpformula.search.bound import Bound
 from gpformula.search.kernels import FREE, IN, OUT
-from gpformula.search.leaderboard import Leaderboard, tie_margin
+from gpformula.search.leaderboard import FEWEST_FITTED, Leaderboard, tie_margin
 from gpformula.search.local_search import LocalSearch
 from gpformula.search.space import Space
 from gpformula.search.tree import Branch, Tree, Wanted
@@ -51,6 +51,7 @@ class Root:
         self.space = Space.build(*objective.geometry(), layout)
         status = np.where(layout.is_open, FREE, np.where(layout.required, IN, OUT)).astype(np.int8)
         self.branch, self.bound = Branch(status), Bound.build(self.space, status)
+        self.local = LocalSearch(self.space, self.bound, Wanted(objective.term_price, 0, layout.room), math.inf)
 
 
 class Proof:
@@ -59,7 +60,8 @@ class Proof:
         self.board, self.root, self.clock, self.objective = board, root, clock, board.objective
         fewest, most = (0, self.objective.layout.room) if n_terms is None else (n_terms, n_terms)
         self.wanted = Wanted(self.objective.term_price, fewest, most)
-        self.local = LocalSearch(root.space, root.bound, self.wanted, clock.deadline)
+        self.local = root.local
+        self.local.wanted, self.local.deadline = self.wanted, clock.deadline
         self.lowest = -math.inf  # No model that the board has not seen scores lower.
         self.work = 0.0
         self._next_shake = LONG_SEARCH / 4
@@ -67,8 +69,21 @@ class Proof:
 
     def guess(self) -> None:
         floor = self.objective.prices(math.inf).floor
-        guesses = self.local.around(self.local.first_guess(floor), floor, min(self.board.size, MOST_GUESSES))
-        self.board.offer(guesses, self.clock.deadline)
+        self._offer_around(self.local.first_guess(floor), floor)
+
+    def _offer_around(self, model: Bools, floor: Floats) -> None:
+        count = min(self.board.size, MOST_GUESSES if self.board.within == math.inf else FEWEST_FITTED)
+        self.board.offer(self.local.around(model, floor, count), self.clock.deadline)
+
+    def guess_near(self, model: Bools) -> None:
+        self._offer_allowed(self.local.descend(model, self.objective.prices(math.inf).floor)[1][None])
+
+    def _offer_allowed(self, models: Bools) -> None:
+        layout = self.objective.layout
+        if layout.aliases or self.wanted.fewest:
+            models = layout.completed(models)
+            models = models[layout.allows(models) & (layout.term_counts(models) >= self.wanted.fewest)]
+        self.board.offer(models)
 
     def prove_winner(self) -> bool:
         return self._pass(lambda: self.board.best_score, LONG_SEARCH) or self._climb(lambda: self.board.best_score)
@@ -143,10 +158,9 @@ class Proof:
         return part, found, work + part.work
 
     def _collect(self, found: Bools | None, work: float) -> None:
-        board, layout = self.board, self.objective.layout
-        before = board.n_fitted
+        board, before = self.board, self.board.n_fitted
         if found is not None and len(found):
-            board.offer(found[layout.allows(layout.completed(found))] if layout.aliases else found)
+            self._offer_allowed(found)
         self.work += work + (board.n_fitted - before) * FITTING_WORK * self.objective.fit_cost
         if self.work > self._next_shake and board.n_fitted and not self.wanted.fewest:
             self._next_shake = 1.5 * self.work
@@ -165,8 +179,6 @@ class Proof:
             if value <= prices.limit:
                 board.offer(found[None])
                 if board.best_score < leading:
-                    board.offer(
-                        self.local.around(found, prices.floor, min(board.size, MOST_GUESSES)), self.clock.deadline
-                    )
+                    self._offer_around(found, prices.floor)
             # Wander among models nearly as good as the best, so as to leave its basin.
             model = found if value <= prices.limit + prices.slopes[0] + self.objective.term_price else model

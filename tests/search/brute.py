@@ -2,10 +2,13 @@
 
 import itertools
 import math
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 
+from gpformula import gp_select
+from gpformula.search import search
 from tests import oracle
 
 FAMILIES = [
@@ -28,6 +31,13 @@ FAMILIES = [
     ["d"],
     ["e"],
 ]
+
+
+def objective_of(formula, data, **options):
+    """What the search is given in this selection."""
+    with mock.patch.object(search, "Leaderboard", wraps=search.Leaderboard) as board:
+        gp_select(formula, data, n_best=1, **options)
+    return board.call_args_list[0].args[0]
 
 
 def aliased_frame(rng, n):
