@@ -99,7 +99,9 @@ def is_same(first, second):
     if any(first[part] != second.get(part) for part in ("kind", "unit")):
         return False
     is_text = first["kind"] not in ("logical", "number")
-    size = 0 if is_text else np.median([abs(value) for value in second["values"] if value is not None] or [0])
+    size = (
+        0 if is_text else np.median([abs(value) for value in second["values"] if value and np.isfinite(value)] or [0])
+    )
     return all(
         len(first[part]) == len(second[part])
         and all(is_close(one, other, max(size, 1e-3)) for one, other in zip(first[part], second[part], strict=True))
