@@ -1,62 +1,77 @@
-"""How often each criterion finds the true model, and how well its choice fits: python -m benchmarks.recovery"""
+"""How often the default finds the true model in faulty data: python -m benchmarks.recovery [designs] [real] [wide]
 
+Each run draws a fresh seed; SEED=n repeats one, and RUNS=n sets the number of runs.
+"""
+
+import os
+import sys
+import warnings
+
+import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 
-from benchmarks.problems import predictors
-from gpformula import gp_simulate
-from gpformula.interfaces.paper import TABLE_2, table_2_design
+from benchmarks import faults, planted
+from benchmarks.criteria import markdown
+from gpformula import gp_select
 
-N_REPS = 300
-
-
-def correlated(m, rho):
-    return lambda rng, n: predictors(rng, n, m, rho).T
-
-
-DESIGNS = {
-    "the paper's (40 x 5)": (TABLE_2, 40, table_2_design),
-    "sparse (100 x 8)": ((0, 3, 1.5, 0, 0, 2, 0, 0, 0), 100, correlated(8, 0.5)),
-    "many terms (200 x 14)": ((1, 1, 0, 0, 0, 0, -1, 0, 0, 0, 0, 1, 0, 0, 0), 200, correlated(14, 0.5)),
-    "correlated (400 x 10)": ((1, 1, 0, 0, -1, 0, 0, 1, 0, 0, 0), 400, correlated(10, 0.85)),
-    "dense (100 x 8)": ((1, 1, 1, -1, 1, 1, -1, 1, 0), 100, "normal"),
-    "weak (200 x 8)": ((1, 0.4, 0, 0.3, 0, 0.25, 0, 0, 0), 200, "normal"),
-}
-ERRORS = {"normal": ("normal", 0), "outliers": ("normal", 2), "t3": ("t3", 0), "cauchy": ("cauchy", 0)}
-CRITERIA = {
-    "default": {},
-    "p2": {"penalty": "p2"},
-    "p1": {"penalty": "p1"},
-    "eq. 5": {"scale": "paper", "penalty": "p2"},
-    **{name: {"criterion": name} for name in ("rbic", "rfpe", "bic", "aic", "cp")},
-}
+SEED = int(os.environ.get("SEED", np.random.default_rng().integers(10**6)))
+RUNS = int(os.environ.get("RUNS", 500))
+JOBS = int(os.environ.get("JOBS", -1))
+PLAIN = {"estimator": "huber", "cov": "classical"}
 
 
-def markdown(table, layout):
-    rows = [["", *table.columns], ["---"] * (table.shape[1] + 1)]
-    rows += [[name, *(format(value, layout) for value in row)] for name, row in table.iterrows()]
-    return "\n".join("| " + " | ".join(row) + " |" for row in rows) + "\n"
+def select(frame, **options):
+    with warnings.catch_warnings(action="ignore"):
+        return gp_select("y ~ .", frame, n_best=1, **options)
 
 
-def main():
-    cells = [
-        gp_simulate(
-            beta, n=n, design=design, errors=law, outliers=count, criteria=CRITERIA, n_reps=N_REPS, seed=1, n_jobs=-1
-        ).assign(design=name, errors=kind)
-        for name, (beta, n, design) in DESIGNS.items()
-        for kind, (law, count) in ERRORS.items()
-    ]
-    frame = pd.concat(cells)
-    for measure, layout in (("optimal", ".0%"), ("efficiency", ".2f")):
-        parts = [frame.pivot_table(measure, key, "criterion", sort=False) for key in ("design", "errors")]
-        table = pd.concat(parts)
-        table.loc["mean"] = parts[0].mean()
-        print(measure, markdown(table, layout), sep="\n")
-    misses = 1 - frame.groupby("criterion")["optimal"].mean()
+def run_design(draw, place):
+    rng, rows = np.random.default_rng([SEED, place]), []
+    for _ in range(RUNS):
+        frame, truth, options = draw(rng)
+        ours = select(frame, **options)
+        others = select(frame, **PLAIN), select(frame, criterion="bic", cov="classical")
+        hits = [set(result.selected) == truth for result in (ours, *others)]
+        rows.append([*hits, len(ours.set_aside) > 0, ours.cov != "classical"])
+    return np.mean(rows, axis=0)
+
+
+def designs():
+    chosen = {name: draw for name, draw in faults.DESIGNS.items() if os.environ.get("ONLY", "") in name}
+    rows = Parallel(JOBS)(delayed(run_design)(draw, place) for place, draw in enumerate(chosen.values()))
+    columns = ["default", "plain Huber", "BIC", "sets rows aside", "uses a sandwich"]
+    print(markdown(pd.DataFrame(rows, list(chosen), columns), ".1%"))
+
+
+def run_planted(place, *data):
+    rng, rows = np.random.default_rng([SEED, place]), []
+    for _ in range(max(RUNS // 25, 1)):
+        (frame, beta), (mistyped, others) = planted.plant(rng, *data), planted.plant(rng, *data, n_typos=3)
+        for options in ({}, PLAIN):
+            result = select(frame, **options)
+            limits = result.full.conf_int().drop("Intercept")
+            covered = beta.reindex(limits.index, fill_value=0).between(limits[0], limits[1]).mean()
+            found = set(select(mistyped, **options).selected) == set(others.index)
+            rows.append([set(result.selected) == set(beta.index), found, covered, len(result.set_aside) > 0])
+    return np.reshape(rows, (-1, 2, 4)).mean(axis=0)
+
+
+def real():
+    frames = list(planted.real_frames(np.random.default_rng(SEED), 100))
+    found = np.array(Parallel(JOBS)(delayed(run_planted)(at, *data[1:]) for at, data in enumerate(frames)))
+    columns = ["recovery", "with three typos", "coverage", "sets rows aside"]
     print(
-        f"miss rate {misses['default']:.3f}:",
-        *(f"{misses['default'] / misses[c]:.2f} of {c}'s" for c in ("bic", "rfpe")),
+        f"{len(frames)} data sets",
+        markdown(pd.DataFrame(found.mean(axis=0), ["default", "plain Huber"], columns), ".1%"),
+        sep="\n",
     )
+    table = pd.DataFrame(found[:, 0], [data[0] for data in frames], columns)
+    print("The worst:", table.loc[table.iloc[:, :3].sum(axis=1).nsmallest(8).index].round(2), sep="\n")
 
 
 if __name__ == "__main__":
-    main()
+    print(f"SEED={SEED}")
+    sections = {section.__name__: section for section in (designs, real)}
+    for name in sys.argv[1:] or sections:
+        sections[name]()

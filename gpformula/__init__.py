@@ -10,13 +10,14 @@ if TYPE_CHECKING:
     from gpformula.api.entry import gp_select
     from gpformula.api.fit import Fit
     from gpformula.api.selection import Selection
+    from gpformula.interfaces.regressor import GpRegressor as GpRegressor
     from gpformula.interfaces.selector import GpSelector as GpSelector
     from gpformula.report.study_plots import plot_simulation
     from gpformula.studies.simulation import gp_simulate
 
 __version__ = "0.1.0"
 
-# GpSelector is public too, but `import *` must work without scikit-learn.
+# GpSelector and GpRegressor are public too, but `import *` must work without scikit-learn.
 __all__ = ["Bootstrap", "Fit", "Selection", "GpError", "GpWarning", "gp_select", "gp_simulate", "plot_simulation"]
 
 # Loaded on first use, so that `gpformula --help` does not wait for pandas.
@@ -27,6 +28,7 @@ _HOMES = {
     "Bootstrap": "gpformula.api.bootstrap",
     "gp_simulate": "gpformula.studies.simulation",
     "plot_simulation": "gpformula.report.study_plots",
+    "GpRegressor": "gpformula.interfaces.regressor",
     "GpSelector": "gpformula.interfaces.selector",
 }
 

@@ -1,5 +1,7 @@
 import pytest
 
+from tests.conftest import plain_huber  # noqa: F401
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():

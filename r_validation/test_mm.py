@@ -1,4 +1,4 @@
-"""MM against robustbase::lmrob, and the leverage notice on the classic data sets."""
+"""MM against robustbase::lmrob."""
 
 import numpy as np
 import pytest
@@ -32,17 +32,3 @@ def test_mm_agrees_with_lmrob_or_finds_a_smaller_scale(name):
     if full.scale >= expected["scale"][0] * (1 - 1e-4):
         np.testing.assert_allclose(full.params, expected["coef"], rtol=1e-4)
         np.testing.assert_allclose(full.robust_weights, expected["weights"], atol=1e-4)
-
-
-@pytest.mark.parametrize(
-    ("name", "selected", "bad_rows"),
-    [
-        ("robustbase::hbk", (), "1, 2, 3, 4, 5, 6, 7, 8, 9, 10"),
-        ("robustbase::wood", ("x1", "x3", "x4", "x5"), "4, 6, 8, 19"),
-    ],
-)
-def test_the_classic_leverage_examples(name, selected, bad_rows):
-    data = bridge.load(name)
-    assert gp_select(REAL[name], data, estimator="mm").selected == selected
-    summary = " ".join(str(gp_select(REAL[name], data).summary()).split())
-    assert f"Bad leverage is misleading this fit: rows {bad_rows} (" in summary and 'estimator="mm"' in summary

@@ -8,6 +8,8 @@ from r_validation import bridge
 from r_validation.comparing import SETTINGS, assert_fit, assert_ranking, term_set
 from tests import samples
 
+pytestmark = pytest.mark.usefixtures("plain_huber")
+
 REAL = {
     "datasets::stackloss": "stack.loss ~ .",
     "datasets::swiss": "Fertility ~ .",

@@ -33,7 +33,7 @@ def test_frozen_lmrob(name, backend):
 
 @pytest.mark.parametrize("backend", ["numba", "statsmodels"])
 @pytest.mark.parametrize("name", CASES)
-def test_frozen(name, backend):
+def test_frozen(name, backend, plain_huber):
     case, formula = CASES[name], CASES[name]["formula"]
     data = data_of(name)
     for estimator, expected in case["fits"].items():

@@ -6,6 +6,7 @@ from types import FrameType
 from typing import Any
 
 from gpformula.api.selection import Selection
+from gpformula.design.constraints import Constraints
 from gpformula.design.design import Design
 from gpformula.errors import GpError, names_unknown_options, warn
 from gpformula.formula.expression import caller_names
@@ -24,13 +25,17 @@ def gp_select(
     scale: str | float = Options.scale,
     estimator: str = Options.estimator,
     tuning: float | tuple[float, float, float] | None = None,
+    cov: str = Options.cov,
+    cluster: Any = None,
     force_in: str | Iterable[str] = (),
+    never_together: Iterable[Iterable[str]] = (),
+    only_with: Mapping[str, str | Iterable[str]] | None = None,
     max_terms: int | None = None,
     n_best: int | None = Options.n_best,
     weights: Any = None,
     missing: str = "drop",
     backend: str = Options.backend,
-    time_limit: float | None = Options.time_limit,
+    time_limit: float | str | None = Options.time_limit,
     progress: bool | None = None,
     context: Mapping[str, Any] | None = None,
 ) -> Selection:
@@ -44,27 +49,46 @@ def gp_select(
     criterion : {"gp", "aic", "bic", "cp", "rfpe", "rbic"}
         The smallest value wins. AIC, BIC and Cp fit by least squares.
     penalty : {"p3", "p2", "p1"}, float or callable
-        G_p's price of a model with p of k columns and t of m terms: p log n + t log m; p log n; 2p - k;
-        that number times p; or f(n, p, k).
+        G_p's price of a model with p of k columns and t of m terms.
+        "p3" is p log n + t log m.
+        "p2" is p log n.
+        "p1" is 2p - k.
+        A number is the price of each column, and a function is called as f(n, p, k).
     scale : {"robust", "paper"} or float
-        What divides G_p's sum of squares: the full fit's tau squared; n; or that number squared.
-    estimator : {"huber", "mm", "bisquare", "hampel", "ols"}
-        Only "mm" also resists outliers in the predictors.
+        What divides G_p's sum of squares.
+        "robust" is the square of the full fit's effective error scale, tau.
+        "paper" is n, as in the paper's equation 5.
+        A number is a known error scale, and is squared.
+    estimator : {"auto", "huber", "mm", "bisquare", "hampel", "ols"}
+        "auto" is Huber's fit without the bad leverage rows, which `set_aside` names.
+        "huber", "bisquare" and "hampel" are `MASS::rlm` on every row, and "mm" is `robustbase::lmrob`.
     tuning : float, or three for "hampel"
         The loss's constants; by default those of R.
+    cov : {"auto", "classical", "sandwich"}
+        The covariance behind the selection and the standard errors. "auto" takes the sandwich when a test says
+        that the errors' spread depends on the predictors.
+    cluster : str or array of shape (n,), optional
+        Each row's group, or the name of that column. Errors within a group may be correlated.
     force_in : str or iterable of str
         Terms that every model holds, with their margins.
+    never_together : groups of terms
+        A model has at most one term of each group.
+    only_with : dict
+        A model has a key's term only if it has all the terms of that key's value.
     max_terms : int, optional
         The most terms in a model, forced ones included.
     n_best : int or None
         How many models `table` lists; None lists every subset.
     weights : str or array of shape (n,), optional
         Inverse variances, or the name of their column.
-    missing : {"drop", "raise"}
+    missing : {"drop", "raise", "fill"}
+        "fill" keeps every row that has a response: missing text is a level, and a missing number gets the median
+        and an indicator.
     backend : {"numba", "statsmodels"}
         What scores the candidates. Both give the same table.
-    time_limit : float or None
-        Seconds after which the search returns the best that it has found, with a warning.
+    time_limit : "auto", float or None
+        Seconds after which the search returns the best that it has found, with a warning. "auto" is 60, but
+        stops sooner if the search plainly cannot finish in that time.
     progress : bool or None
         None shows a bar on a terminal or in a notebook, after two seconds.
     context : mapping, optional
@@ -79,17 +103,18 @@ def gp_select(
     GpError
         For input that cannot be used.
     """
-    options = Options(criterion, penalty, scale, estimator, tuning, max_terms, n_best, backend, time_limit, progress)
+    options = Options(
+        criterion, penalty, scale, estimator, tuning, max_terms, n_best, backend, time_limit, progress, cov
+    )
     method = Method.of(options)
-    design = Design(formula, data, _names(context), weights, missing)
+    design = Design(formula, data, _names(context), weights, missing, cluster=cluster)
     if method.ignored:
         warn(f"criterion={criterion!r} does not use {' or '.join(method.ignored)}; leave that out.")
-    record, objective = select_terms(
-        design, method, design.find_terms(() if force_in is None else force_in, "force_in")
-    )
+    constraints = Constraints.read(design, force_in, (), never_together, only_with)
+    record, reference = select_terms(design, method, constraints)
     for message in record.cautions:
         warn(message)
-    return Selection(record, objective=objective)
+    return Selection(record, reference=reference)
 
 
 def _names(context: Any) -> Mapping[str, Any]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from gpformula.api.holder import Holder
 from gpformula.errors import warn
+from gpformula.export.patsy_spelling import patsy_formula
 from gpformula.inference.coefficients import Coefficients
 from gpformula.inference.fits import fit_terms
 from gpformula.inference.prediction import predict
@@ -48,8 +49,14 @@ class Fit(Holder[Model]):
         return self.record.formula
 
     @property
+    def patsy_formula(self) -> str:
+        """`formula` in patsy's spelling, for statsmodels' formula functions."""
+        return patsy_formula(self.record.analysis.design, self.record.places)
+
+    @property
     def nobs(self) -> int:
-        return self.record.analysis.design.n
+        """The number of rows that the fit uses, which leaves out those set aside."""
+        return self.record.analysis.nobs
 
     @property
     def df_resid(self) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpformula.criteria.objective import Objective
-from gpformula.design.values import Factor
+from gpformula.design.predictors import predictors_of
 from gpformula.errors import GpError, check_choice
 from gpformula.estimators.distances import robust_distances
 from gpformula.options import PLOT_KINDS
@@ -36,9 +36,7 @@ def plot_selection(
     if kind == "residuals":
         return plots.plot_residuals(best(), ax)
     design = record.analysis.design
-    keys = dict.fromkeys(key for place in record.candidates for key in design.terms[place])
-    numeric = [np.atleast_2d(values.T) for key in keys if not isinstance(values := design.values[key], Factor)]
-    distances, cutoff = robust_distances(np.vstack([np.empty((0, design.n)), *numeric]))
+    distances, cutoff = robust_distances(np.array(predictors_of(design).numeric).reshape(-1, design.n))
     if not cutoff:
         raise GpError("Robust distances need a continuous predictor, and the formula has none. Use plot('residuals').")
     return plots.plot_leverage(best(), distances, cutoff, ax)

@@ -14,17 +14,17 @@ from gpformula.api.bootstrap import Bootstrap
 from gpformula.api.fit import Fit
 from gpformula.api.holder import Holder
 from gpformula.api.plotting import plot_selection
-from gpformula.criteria.objective import Objective
 from gpformula.export.r_check import RCheck, check_in_r
 from gpformula.export.r_script import write_script
 from gpformula.inference.coefficients import Coefficients
 from gpformula.inference.selections import searched_regression
+from gpformula.inference.selective import after_selection
 from gpformula.report import frames
 from gpformula.report.layout import Summary
 from gpformula.report.summaries import summarise_ranking, summarise_selection
 from gpformula.results.records import Model, Search, SelectionRecord
-from gpformula.selecting.entry import prepare
-from gpformula.studies.comparing import compare, least_squares_choice, leverage_notice
+from gpformula.selecting.reference import Reference, prepare
+from gpformula.studies.comparing import compare, least_squares_choice
 
 
 class Selection(Holder[SelectionRecord]):
@@ -34,8 +34,8 @@ class Selection(Holder[SelectionRecord]):
         return str(summarise_ranking(self.record))
 
     @cached_property
-    def objective(self) -> Objective:
-        """What scored the models. A pickle does not hold it, so it is built again there."""
+    def reference(self) -> Reference:
+        """The full fit, and what scored the models. A pickle does not hold it, so it is built again there."""
         return prepare(searched_regression(self.record.analysis), self.record.analysis.method)
 
     @property
@@ -47,6 +47,11 @@ class Selection(Holder[SelectionRecord]):
     def formula(self) -> str:
         """The chosen model."""
         return self.best.formula
+
+    @property
+    def patsy_formula(self) -> str:
+        """The chosen model in patsy's spelling, for statsmodels' formula functions."""
+        return self.best.patsy_formula
 
     @property
     def table(self) -> pd.DataFrame:
@@ -61,6 +66,21 @@ class Selection(Holder[SelectionRecord]):
     def dropped_rows(self) -> pd.Index:
         """The labels of rows left out, for a missing value or a weight of 0."""
         return self.record.analysis.design.dropped_rows.copy()
+
+    @property
+    def set_aside(self) -> pd.Index:
+        """The labels of the bad leverage rows. The fits ignore them, but give them residuals, with weight 0."""
+        return self.record.analysis.design.index[self.record.analysis.set_aside]
+
+    @property
+    def cov(self) -> str:
+        """The covariance that was used: "classical", "sandwich" or "cluster"."""
+        return self.record.analysis.cov
+
+    @property
+    def left_out(self) -> pd.Series:
+        """Why some columns or terms were no candidates."""
+        return pd.Series(self.record.left_out, dtype=object, name="reason")
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -96,15 +116,30 @@ class Selection(Holder[SelectionRecord]):
         """See `Fit.predict`."""
         return self.best.predict(new, interval, alpha, weights, unseen=unseen)
 
+    @cached_property
+    def coefficients(self) -> Coefficients:
+        """The chosen model's tests and intervals, behind `pvalues`, `conf_int`, `tidy` and `summary`."""
+        if self.record.takes_model_as_given:
+            return Coefficients.of(self.best.solution)
+        return after_selection(self.record, self.reference, self.best.solution)
+
+    @property
+    def pvalues(self) -> pd.Series:
+        """They allow for the selection; `best.pvalues` do not."""
+        return self.coefficients.labelled(self.coefficients.pvalues())
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Intervals that allow for the selection. Columns 0 and 1 are the limits."""
+        return self.coefficients.conf_int(alpha)
+
     def tidy(self, conf_int: bool = False, alpha: float = 0.05) -> pd.DataFrame:
-        return self.best.tidy(conf_int, alpha)
+        """One row a coefficient. The p-values and intervals allow for the selection."""
+        return self.coefficients.tidy(conf_int, alpha)
 
     @cached_property
     def _summary(self) -> Summary:
         analysis, best = self.record.analysis, self.best.solution
-        return summarise_selection(
-            self.record, best, Coefficients.of(best), least_squares_choice(analysis), leverage_notice(analysis)
-        )
+        return summarise_selection(self.record, best, self.coefficients, least_squares_choice(analysis))
 
     def summary(self) -> Summary:
         """The best models and the chosen fit, with notes on outliers, leverage and least squares."""
@@ -129,7 +164,9 @@ class Selection(Holder[SelectionRecord]):
     ) -> Bootstrap:
         """Repeat the whole selection on resamples of the rows, stratified on the full fit's residuals.
 
-        `size` is a resample's rows, as a count or a share of n: by default half, but at least five for each
+        With `cluster=`, whole clusters are drawn.
+        `size` is a resample's rows or clusters,
+        as a count or a share of n: by default half, but at least five for each
         column. `size=1.0` is the plain bootstrap, and `replace=False` is subsampling.
         The same `seed` gives the same numbers for any `n_jobs`, which is joblib's.
         """
@@ -139,15 +176,15 @@ class Selection(Holder[SelectionRecord]):
 
     def plot(self, kind: str = "criterion", ax: Any = None) -> Any:
         """Draw "criterion", "terms", "residuals", "leverage" or "penalty"; returns the matplotlib Axes."""
-        return plot_selection(self.record, kind, lambda: self.objective, lambda: self.best.solution, ax)
+        return plot_selection(self.record, kind, lambda: self.reference.objective, lambda: self.best.solution, ax)
 
     def to_r(self, path: str | PathLike[str], *, overwrite: bool = False) -> Path:
         """Write an R script that refits and scores the listed models, and its data beside it.
 
         A file that gpformula did not write is replaced only with `overwrite=True`.
         """
-        return write_script(self.record, self.objective, path, overwrite)
+        return write_script(self.record, self.reference, path, overwrite)
 
     def check_r(self) -> RCheck:
         """Run that script through rpy2, and put R's numbers beside ours."""
-        return check_in_r(self.record, self.objective, self.best.solution)
+        return check_in_r(self.record, self.reference, self.best.solution)

@@ -9,8 +9,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from gpformula.criteria.objective import LogLikelihood, Objective, RobustLoss
+from gpformula.criteria.objective import LogLikelihood, Objective, RobustLoss, Wald
 from gpformula.errors import GpError
+from gpformula.estimators.covariances import Covariance
 from gpformula.estimators.fitting import Fitter
 from gpformula.linalg.arrays import Floats
 from gpformula.options import Options
@@ -39,7 +40,15 @@ class Criterion:
         """The scores of this problem's models. The full fit is not exact."""
         raise NotImplementedError
 
-    def definition(self) -> str:
+    def objective_under(self, fitter: Fitter, covariance: Covariance) -> Objective:
+        """Most criteria are defined without a covariance, which then changes only the standard errors."""
+        return self.objective(fitter)
+
+    @property
+    def allows_screening(self) -> bool:
+        return True
+
+    def definition(self, is_wald: bool) -> str:
         return self.formula
 
     def r_definition(self, objective: Objective) -> str:
@@ -63,6 +72,16 @@ class Gp(Criterion):
         term_price = math.log(max(layout.n_candidates, 1)) if self.options.penalty == "p3" else 0.0
         return Objective(fitter, unit, self._size_penalty(fitter), term_price)
 
+    def objective_under(self, fitter: Fitter, covariance: Covariance) -> Objective:
+        plain = self.objective(fitter)
+        if covariance.is_classical or self.options.scale != "robust":
+            return plain
+        return Wald(fitter, plain.unit, plain.penalty, plain.term_price, metric=covariance.metric(fitter.evidence))
+
+    @property
+    def allows_screening(self) -> bool:
+        return self.options.scale != "paper"
+
     def _size_penalty(self, fitter: Fitter) -> Floats:
         penalty, problem = self.options.penalty, fitter.problem
         if callable(penalty):
@@ -74,12 +93,13 @@ class Gp(Criterion):
             return 2 * _sizes(fitter) - problem.k
         return _sizes(fitter) * (math.log(problem.n) if isinstance(penalty, str) else float(penalty))
 
-    def definition(self) -> str:
+    def definition(self, is_wald: bool) -> str:
         scale, penalty = self.options.scale, self.options.penalty
-        divisor = {"robust": "tau^2", "paper": "n"}[scale] if isinstance(scale, str) else f"{float(scale):g}^2"
+        robust = "Wald" if is_wald else "SS/tau^2"
+        distance = {"robust": robust, "paper": "SS/n"}[scale] if isinstance(scale, str) else f"SS/{float(scale):g}^2"
         if isinstance(penalty, str):
-            return f"SS/{divisor} + " + {"p1": "2p - k", "p2": "p log(n)", "p3": "p log(n) + t log(m)"}[penalty]
-        return f"SS/{divisor} + " + ("f(n, p, k)" if callable(penalty) else f"{float(penalty):g} p")
+            return f"{distance} + " + {"p1": "2p - k", "p2": "p log(n)", "p3": "p log(n) + t log(m)"}[penalty]
+        return f"{distance} + " + ("f(n, p, k)" if callable(penalty) else f"{float(penalty):g} p")
 
     def r_definition(self, objective: Objective) -> str:
         scale, penalty = self.options.scale, self.options.penalty
@@ -90,6 +110,8 @@ class Gp(Criterion):
             price = f"c({', '.join(map(repr, objective.penalty.tolist()))})[p + 1]"
         else:
             price = f"{float(penalty)!r} * p"
+        if isinstance(objective, Wald):
+            return f"wald(fit$x) + {price}"
         return f"sum(emphasis * ((full$fitted - fit$fitted) / {unit})^2) + {price}"
 
 

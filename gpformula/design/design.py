@@ -117,6 +117,8 @@ class Design:
         variable = self.variables[key]
         if "daily" in variable.units:
             self.notes.append(f"{variable.label} is counted in {'days' if variable.units['daily'] else 'seconds'}.")
+        if unit := variable.expression.unit:
+            self.notes.append(f"{variable.label} is counted in {dict(secs='seconds', mins='minutes').get(unit, unit)}.")
         if not isinstance(values, Factor):
             return values
         values, unused = values.used()

@@ -4,20 +4,26 @@ import numpy as np
 
 from gpformula.design.blocks import arrange_blocks
 from gpformula.design.coding import Coding
+from gpformula.design.constraints import Constraints
 from gpformula.design.design import Design
-from gpformula.errors import listing
-from gpformula.estimators.problem import Problem
+from gpformula.design.predictors import predictors_of
+from gpformula.errors import listing, rows_phrase
+from gpformula.estimators.problem import Problem, Sample
+from gpformula.linalg.arrays import Ints
 from gpformula.linalg.basis import orthonormalise
 from gpformula.linalg.layout import Layout
 from gpformula.options import check_size
 from gpformula.selecting.regression import Regression
 
 
-def search_coding(design: Design, forced: tuple[int, ...], max_terms: int | None) -> tuple[Coding, Layout]:
+def search_coding(design: Design, constraints: Constraints, max_terms: int | None) -> tuple[Coding, Layout]:
     blocks = arrange_blocks(
-        design.terms, design.term_names, design.values, design.intercept, set(forced), max_terms, design.n
+        design.terms, design.term_names, design.values, design.intercept, set(constraints.forced), max_terms, design.n
     )
-    return Coding(blocks.pieces, design.values, design.labels), blocks.layout
+    layout = blocks.layout
+    if constraints.never_together or constraints.only_with:
+        layout = layout.with_rules(constraints.never_together, dict(constraints.only_with))
+    return Coding(blocks.pieces, design.values, design.labels), layout
 
 
 def regression_of(design: Design, coding: Coding, layout: Layout) -> Regression:
@@ -26,16 +32,23 @@ def regression_of(design: Design, coding: Coding, layout: Layout) -> Regression:
         rank = len(orthonormalise(columns.copy(), None, design.intercept).vectors)
         hint = "".join(f" {note}" for note in design.row_notes)
         check_size(design.n, len(columns) if rank >= design.n else rank, hint)
-    return Regression(columns, design.y - design.offset, layout, design.root_weights)
+    sample = Sample(columns, design.y - design.offset, design.root_weights, layout.intercept)
+    return Regression(sample, layout, predictors_of(design), design.clusters)
 
 
-def left_out(design: Design, coding: Coding, layout: Layout, problem: Problem) -> list[str]:
-    """Notes on the terms and columns that carry no information."""
-    remaining = set(problem.layout.positions.tolist())
-    notes = []
+def unsearched(
+    design: Design, coding: Coding, given: Layout, problem: Problem, lone: Ints
+) -> tuple[dict[str, str], list[str]]:
+    """Why some terms are no candidates; and notes on them and on the columns that carry no information."""
+    remaining, notes = set(problem.layout.positions.tolist()), []
+    reason = "constant or repeat their margins" + (", apart from rows that they fit exactly" if len(lone) else "")
     if terms := [name for place, name in enumerate(design.term_names) if place not in remaining]:
-        notes.append(f"Terms left out, as they are constant or repeat their margins: {listing(terms, 10)}.")
+        notes.append(f"Terms left out, as they are {reason}: {listing(terms, 10)}.")
     lost = np.flatnonzero(~problem.basis.kept)
-    if columns := [coding.names[at] for at in lost if layout.positions[layout.owners[at]] in remaining]:
+    if len(lone):
+        notes.append(
+            f"Fitted exactly by a column of their own, so no evidence for any term: {rows_phrase(design.index[lone])}."
+        )
+    elif columns := [coding.names[at] for at in lost if given.positions[given.owners[at]] in remaining]:
         notes.append(f"Columns left out, as they are empty cells or redundant: {listing(columns, 10)}.")
-    return notes
+    return dict.fromkeys(terms, "adds nothing to its margins on the rows that are evidence"), notes

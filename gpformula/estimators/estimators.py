@@ -33,6 +33,7 @@ class Estimator:
     scale_rule: ClassVar[str] = "mad"  # What `.rlm` reports as its scale estimate.
     r_fitter: ClassVar[str] = "rlm"  # The file in export/r that makes this fit in R.
     r_tolerance: ClassVar[float] = 1e-7  # How closely R can repeat it.
+    screens_rows: ClassVar[bool] = False  # It ignores bad leverage rows, and rows that are fitted exactly.
     is_anchored: ClassVar[bool] = False  # Subsets take the full fit's scale and row weights, and start from it.
 
     def __init_subclass__(cls) -> None:
@@ -73,6 +74,10 @@ class Huber(Estimator):
     name, title, loss_type, default_tuning = "huber", "Huber M-estimation", HuberLoss, HUBER.tuning
 
 
+class Auto(Huber):
+    name, screens_rows = "auto", True
+
+
 class MM(Estimator):
     """An S-estimate with 50% breakdown, then an M-step at its scale, as `robustbase::lmrob` makes it."""
 
@@ -83,9 +88,9 @@ class MM(Estimator):
     def fit(self, job: Job) -> Fits:
         if job.starts is None:
             basis, response = job.data.basis, job.data.response
-            start, scale = s_estimate(basis, response.clipped, response.exact_scale)
+            start, scale = s_estimate(basis, response.clipped, job.least_scale)
             if response.follows_clipped_rows(basis.vectors, start[None])[0]:
-                start, scale = s_estimate(basis, response.values, response.exact_scale)
+                start, scale = s_estimate(basis, response.values, job.least_scale)
             job = replace(job, starts=start[None], scale=max(scale, response.exact_scale))
         return super().fit(job)
 

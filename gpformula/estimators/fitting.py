@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from gpformula.errors import GpError
-from gpformula.estimators.estimators import Estimator
-from gpformula.estimators.kernels import Fits
-from gpformula.estimators.losses import Description, finished
-from gpformula.estimators.m_estimates import Job
+from gpformula.estimators.covariances import Evidence
+from gpformula.estimators.estimators import Estimator, LeastSquares
+from gpformula.estimators.kernels import MAD_SCALE, Fits
+from gpformula.estimators.losses import HUBER, TOLERANCE, Description, finished
+from gpformula.estimators.m_estimates import Job, m_estimates
 from gpformula.estimators.metric import PLAIN, Metric
 from gpformula.estimators.problem import Problem, Regressand
 from gpformula.linalg.arrays import EPS, Bools, Floats
@@ -24,6 +25,7 @@ class ModelFit:
     resid: Floats
     scale: float
     converged: bool
+    is_held: bool = False  # The responses are tied, and the scale was held up.
 
     @property
     def is_exact(self) -> bool:
@@ -32,12 +34,31 @@ class ModelFit:
 
 
 def fit_model(
-    data: Regressand, estimator: Estimator, backend: str, start: Floats | None = None, scale: float | None = None
+    data: Regressand,
+    estimator: Estimator,
+    backend: str = "numba",
+    start: Floats | None = None,
+    scale: float | None = None,
+    tolerance: float = TOLERANCE,
+    scaling: int = MAD_SCALE,
 ) -> ModelFit:
     """Fit all the basis's columns, at the given scale if there is one."""
-    vectors, response = data.basis.vectors, data.response
     everything = np.ones((1, len(data.basis.loadings)), bool)
-    fits = estimator.fit(Job(data, everything, None if start is None else start[None], scale, backend))
+    job = Job(data, everything, None if start is None else start[None], scale, backend, tolerance, scaling)
+    fits, response = estimator.fit(job), data.response
+    if not (response.held_scale and estimator.is_robust and fits.scales[0] <= job.least_scale):
+        return _checked(data, estimator, fits)
+    # The fit has collapsed onto the tied responses. It is exact only if it can pass through the others too.
+    if response.clipped is response.values and (plane := fit_model(data, LeastSquares(()))).is_exact:
+        return plane
+    job = replace(job, starts=None, scale=response.held_scale)
+    fits = estimator.fit(replace(job, starts=m_estimates(job, HUBER).coordinates))
+    return replace(_checked(data, estimator, fits), is_held=True)
+
+
+def _checked(data: Regressand, estimator: Estimator, fits: Fits) -> ModelFit:
+    """The one fit in `fits`, unless it has lost its digits. If it is exact, it is cleaned of rounding."""
+    vectors, response = data.basis.vectors, data.response
     coordinates = fits.coordinates[0]
     fitted = coordinates @ vectors
     resid = response.values - fitted
@@ -51,20 +72,12 @@ def fit_model(
             "predictor), which leaves no digits for the other rows. Correct or drop that row."
         )
     negligible = max(response.exact_scale, rounding)
-    if scale > negligible and not (response.is_mostly_constant and estimator.is_robust):
+    if scale > negligible:
         return ModelFit(coordinates, resid, scale, bool(fits.converged[0]))
-
-    # An exact fit is the plane through the most rows: a constant, or the iteration's limit once it is
-    # cleaned of what is left of the scale.
-    planes = [np.zeros(len(vectors))]
-    if scale <= negligible:
-        rows = np.abs(resid) <= 10 * negligible
-        planes.append(coordinates + np.linalg.lstsq(vectors[:, rows].T, resid[rows], rcond=1e-8)[0])
-    resids = [response.values - plane @ vectors for plane in planes]
-    for resid in resids:
-        resid[np.abs(resid) <= 10 * negligible] = 0.0
-    best = int(np.argmin([np.count_nonzero(resid) for resid in resids]))
-    return ModelFit(planes[best], resids[best], 0.0, True)
+    rows = np.abs(resid) <= 10 * negligible
+    coordinates = coordinates + np.linalg.lstsq(vectors[:, rows].T, resid[rows], rcond=1e-8)[0]
+    resid = response.values - coordinates @ vectors
+    return ModelFit(coordinates, np.where(np.abs(resid) <= 10 * negligible, 0.0, resid), 0.0, True)
 
 
 class Fitter:
@@ -93,6 +106,10 @@ class Fitter:
             return Metric.of_weights(self.problem.basis.vectors, self.description.weights)
         return PLAIN
 
+    @property
+    def evidence(self) -> Evidence:
+        return Evidence(self.problem.basis.vectors, self.full.resid, self.full.scale, self.description, self.metric)
+
     def projections(self, models: Bools) -> Floats:
         return self.metric.nearest(self.problem.basis.loadings, self.problem.columns(models), self.full.coordinates)
 
@@ -108,7 +125,9 @@ class Fitter:
         full, masks = self.full, self.problem.columns(models)
         if full.is_exact or (not self.estimator.is_robust and self.backend == "numba"):
             return finished(self.projections(models))
-        starts, scale = (self.projections(models), full.scale) if self.estimator.is_anchored else (None, None)
+        # With tied responses, small models' own scales would collapse where large ones' do not.
+        is_anchored = self.estimator.is_anchored or (self.estimator.is_robust and self.problem.response.held_scale > 0)
+        starts, scale = (self.projections(models), full.scale) if is_anchored else (None, None)
         fits = self.estimator.fit(Job(self.problem, masks, starts, scale, self.backend))
         fits.coordinates[masks.all(axis=1)] = full.coordinates  # This makes its distance exactly 0.
         return fits

@@ -19,7 +19,7 @@ from gpformula.linalg.arrays import Bools, Floats, IntMatrix, IntVector, Mask, M
 from gpformula.linalg.jit import inlined, inner, int64, kernel
 
 HUBER, BISQUARE, HAMPEL = 0, 1, 2  # The families of psi.
-MAD_SCALE, FIXED_SCALE, S_SCALE = 0, 1, 2  # How the scale is found at each step.
+MAD_SCALE, FIXED_SCALE, S_SCALE, PROPOSAL_2 = 0, 1, 2, 3  # How the scale is found at each step.
 MAD_CONSTANT = 0.6745  # The normal law's MAD, rounded as in MASS.
 REVERSALS_BEFORE_DAMPING = 40  # A scale that converges does not change direction this often.
 LEAST_DAMPING = 1 / 64  # Smaller steps could not converge within the limit on steps.
@@ -29,6 +29,7 @@ MOST_NEWTON_STEPS = 8  # They converge in three or four, or never.
 FIRMLY_CONVEX = 0.2  # Newton's method needs this share of least squares' curvature in every direction.
 SOLVABLE = 1e-4  # With less curvature than this, a piece's fixed point is not worth solving for.
 SINGULAR = 1e-13  # A smaller pivot is rounding.
+RIDGE = 1e-3  # This keeps rounding in a direction without weight below the tolerance, and slows the others little.
 ALIASED = 1e-9  # Among aliased columns, one that adds this share of its length to the others adds nothing.
 ROUNDING = 8e-16  # The relative error of a coordinate.
 CHUNK = 4096  # This many rows are handled at a time, to stay in the cache.
@@ -319,6 +320,18 @@ def _s_scale(resid: Floats, scale: float, c: float, goal: float) -> float:
     return scale
 
 
+@inlined
+def _proposal_2(resid: Floats, scale: float, c: float, df: int) -> float:
+    """A step towards the scale at which sum(psi^2) is what `df` normal errors would give."""
+    inside = math.erf(c / math.sqrt(2.0))
+    expected = inside + c * c * (1.0 - inside) - c * math.sqrt(2.0 / math.pi) * math.exp(-0.5 * c * c)
+    total = 0.0
+    for i in range(len(resid)):
+        u = min(abs(resid[i]) / scale, c)
+        total += u * u
+    return scale * math.sqrt(total / (df * expected))
+
+
 @inner
 def _extend(span: Floats, rank: int, vector: Floats, least: float) -> float:
     """Put in span[rank] the unit vector that `vector` adds. Returns its length, or 0 if it adds too little."""
@@ -405,6 +418,11 @@ def _solve_for_step(basis: Floats, work: _Work) -> float:
     """Set `step` from `weights` and `pull`. Returns the least curvature, where least squares has 1."""
     _normal_equations(basis, work)
     curvature = _factor(work.gram, len(basis))
+    if curvature <= SINGULAR:  # With a ridge the fit stays put where no row has weight, whatever the basis.
+        _normal_equations(basis, work)
+        for j in range(len(basis)):
+            work.gram[j, j] += RIDGE
+        _factor(work.gram, len(basis))
     _solve(work.gram, work.step, len(basis))
     return curvature
 
@@ -466,13 +484,16 @@ def _iterate(
     for count in range(rule.max_steps + 1):
         # Find the residuals and their scale.
         _residuals(basis, y, work.coef, resid)
-        if rule.scaling == MAD_SCALE or (rule.scaling == S_SCALE and count == 0):
+        if rule.scaling == MAD_SCALE or (rule.scaling != FIXED_SCALE and count == 0):
             reach = 2.0 * moved / math.sqrt(n)
             lower, upper = _middle(resid, lower - reach, upper + reach, work.pull)
             state[DIRECTION] *= not jumped  # A jump is no reversal.
             scale = follow_mad(state, (0.5 * lower + 0.5 * upper) / MAD_CONSTANT)
         if rule.scaling == S_SCALE:
             scale = _s_scale(resid, max(scale, rule.least_scale), psi.c, 0.5 * (n - p))
+        last_scale = scale
+        if rule.scaling == PROPOSAL_2:
+            scale = _proposal_2(resid, max(scale, 2 * rule.least_scale), psi.c, n - p)
 
         # A jump that stayed on its piece has reached the fixed point. Any other is taken back.
         piece = _piece(resid, psi.c * scale, lower, upper) if has_pieces else 0
@@ -499,6 +520,7 @@ def _iterate(
         if not (jumped or is_newton):
             _reweighting_step(basis, scale, psi, work)
         moved, rounding = _take_step(work, p)
+        moved += abs(scale - last_scale)
         settled = not jumped and moved <= state[DAMPING] * rule.tolerance * scale * math.sqrt(n) + rounding
     return scale, settled
 

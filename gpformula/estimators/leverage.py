@@ -1,57 +1,111 @@
-"""Find bad leverage rows that are misleading an M-estimate.
+"""Find the bad leverage rows: far out among the predictors, off the pattern of the rest, and pulling the fit.
 
-Such rows pull the fit towards themselves, so its own residuals do not show them. An MM fit to a sample does.
-Rows are reported only if they are far from that fit, far out among the predictors, and leaving them out
-moves the M-estimate by much more than its own uncertainty.
+Such rows draw Huber's fit to themselves, so its own residuals do not show them. The far rows are therefore all left
+out, and judged as new observations against the fit of the rest. Which rows are far does not depend on the response,
+so on clean data that is an honest test. Those that fail it are set aside only if they would move the fit by more
+than its own uncertainty, since Huber's estimator copes with the others as it does with any outlier.
 """
 
+from typing import NamedTuple
+
 import numpy as np
+from scipy.special import ndtr, stdtrit
 
-from gpformula.estimators.estimators import MM, Estimator
+from gpformula.errors import GpError
+from gpformula.estimators.covariances import Evidence, Sandwich
+from gpformula.estimators.estimators import Huber
 from gpformula.estimators.fitting import fit_model
-from gpformula.estimators.problem import Problem, Regressand, Response
-from gpformula.linalg.arrays import Bools, Floats, Ints, length
-from gpformula.linalg.basis import orthonormalise
+from gpformula.estimators.metric import PLAIN
+from gpformula.estimators.predictors import FAR, Predictors
+from gpformula.estimators.problem import Regressand, Sample
+from gpformula.estimators.spread import has_unequal_spread
+from gpformula.linalg.arrays import Bools, Floats, Ints
+from gpformula.linalg.estimable import is_estimable
 
-SAMPLE_ROWS = 2_000
-NEGLIGIBLE = 0.01  # of the largest leverage; many rows always include a few mild cases
-NOTICEABLE = 0.25  # the root mean square shift of the fitted values, in scales
+SCALE_EFFICIENCY = 0.7  # tau is as precise as a standard deviation with this share of the degrees of freedom.
+HARMFUL = 1.0  # A shift of less than one standard error is within the fit's own uncertainty.
+AGREEMENT = 0.6  # The net pull is this share of the gross pull when four rows in five pull the same way.
+REMOTE = 10.0  # A row with this many times another's leverage could hide behind it, so it waits for a later round.
+ROUGHLY = 1e-3  # The fit of the rest need only converge to this many scales.
+MOST_ROUNDS = 6  # That spans a factor of a million in leverage.
+
+_NONE: Ints = np.empty(0, np.intp)
 
 
-def _refit(problem: Problem, resid: Floats, rows: Ints | Bools, estimator: Estimator) -> tuple[Floats, float]:
-    """How a fit to some rows differs from the present one, on all rows; and its scale."""
-    loadings, vectors = problem.basis.loadings, problem.basis.vectors
-    basis = orthonormalise(loadings @ vectors[:, rows], None, False)
-    fit = fit_model(Regressand(basis, Response.build(resid[rows], None, False)), estimator, "numba")
-    return (basis.coefficient_map() @ fit.coordinates) @ loadings[basis.kept] @ vectors, fit.scale
+class _Verdict(NamedTuple):
+    """What the fit of the other rows makes of some suspects."""
+
+    is_off: Bools
+    leverages: Floats
+    pulls: Floats  # (suspects, k): how each would move the fit, in standard errors
 
 
-def misleading_rows(problem: Problem, resid: Floats, estimator: Estimator) -> Ints:
-    """The rows' positions, worst first. `resid` is from the full model's fit by `estimator`."""
-    from scipy.special import chdtri
+def far_rows(farness: Floats, k: int) -> Ints:
+    """Their positions. They are at most half the spare rows, so that the rest can outvote them."""
+    most = max((len(farness) - k) // 2, 0)
+    limit = max(FAR, np.partition(farness, -most - 1)[-most - 1] * (1 + 1e-9))
+    return np.flatnonzero(farness > limit)
 
-    n, k = problem.n, problem.k
-    nothing = np.empty(0, np.intp)
-    if k < 2 or n < 2 * k + 4:  # so few rows cannot outvote any
-        return nothing
-    sample = np.random.default_rng(0).choice(n, SAMPLE_ROWS, replace=False) if n > SAMPLE_ROWS else np.arange(n)
-    shift, scale = _refit(problem, resid, sample, MM.tuned(None))
-    if scale == 0:
-        return nothing
-    distance = np.abs(resid - shift).clip(max=1e100 * scale) / scale
-    far = distance > 3.5 + 15 * k / (n - k)  # with few rows for each column, the S-scale is often too small
-    if not far.any() or length(shift[~far]) < NOTICEABLE * scale * np.sqrt(n):
-        return nothing
 
-    outliers = problem.basis.vectors[:, far]
-    others = np.eye(k) * (1 + 1e-12) - outliers @ outliers.T
-    leverage = np.einsum("ij,ij->j", outliers, np.linalg.solve(others, outliers))
-    usual = (1 + chdtri(k - 1, 0.025)) / (n - far.sum())
-    bad = np.flatnonzero(far)[leverage > max(usual, NEGLIGIBLE * leverage.max())]
-    if not len(bad):
-        return nothing
-    keep = np.ones(n, bool)
-    keep[bad] = False
-    shift, scale = _refit(problem, resid, keep, estimator)
-    enough = np.sqrt(max(chdtri(k, 0.001), NOTICEABLE**2 * n))
-    return bad[np.argsort(-distance[bad], kind="stable")] if length(shift[keep]) > enough * scale else nothing
+def bad_leverage(sample: Sample, predictors: Predictors, suspects: Ints) -> Ints:
+    """Those of the suspects that must be set aside.
+
+    Rows that are cleared join the fit, the nearest first, and so make the test of the others sharper.
+    """
+    bad = _NONE
+    for _ in range(MOST_ROUNDS if len(suspects) else 0):
+        try:
+            verdict = _judge(sample, predictors, suspects)
+        except GpError:  # The fit of all the rows will say what is wrong.
+            return bad
+        is_bad = _harmful(verdict)
+        bad, nearest = suspects[is_bad], verdict.leverages[~is_bad].min(initial=np.inf)
+        stays = is_bad | (verdict.leverages > max(1.0, REMOTE * nearest))
+        if stays.all() or not stays.any():
+            break
+        suspects = suspects[stays]
+    return bad
+
+
+def _judge(sample: Sample, predictors: Predictors, suspects: Ints) -> _Verdict:
+    others = np.delete(np.arange(len(sample.y)), suspects)
+    data, judged = Regressand.of(sample.on_rows(others)), sample.on_rows(suspects)
+    basis, huber = data.basis, Huber.tuned(None)
+    fit = fit_model(data, huber, tolerance=ROUGHLY)
+    scale = max(fit.scale, data.response.exact_scale)
+    description = huber.loss.describe(fit.resid, scale, data.k)
+    tau = max(description.tau, scale if fit.is_exact or fit.is_held else 0.0)
+
+    roots = 1.0 if judged.root_weights is None else judged.root_weights
+    with np.errstate(all="ignore"):
+        scaled = (judged.columns[basis.kept] - basis.centres[:, None]) * roots / basis.units[:, None]
+        rows = np.linalg.solve(basis.loadings, scaled.clip(-1e100, 1e100)).T
+        resid = (judged.y - data.response.centre) * roots - rows @ fit.coordinates
+        leverages = np.vecdot(rows, rows)
+        limit = -stdtrit(SCALE_EFFICIENCY * (data.n - data.k), ndtr(-FAR))
+        excess = np.nan_to_num(np.abs(resid) / tau / np.sqrt(1 + leverages) / limit, nan=np.inf)
+    is_off = excess > 1
+    evidence = Evidence(basis.vectors, fit.resid, scale, description, PLAIN)
+    if is_off.any() and not fit.is_exact and has_unequal_spread(evidence, fit.coordinates, sample, predictors, others):
+        widening = np.linalg.norm(rows @ Sandwich().root(evidence), axis=1) / np.sqrt(leverages.clip(1e-300))
+        is_off &= excess > widening  # That is how much wider the errors are on each suspect's side of the data.
+    if not basis.kept.all() and is_off.any():  # A level that only far rows have is theirs to determine.
+        is_off &= is_estimable(sample.columns[:, others], basis.kept, judged.columns)
+    strength = huber.tuning[0] * scale / (description.slopes.mean() * tau)
+    return _Verdict(is_off, leverages, rows * np.where(resid > 0, strength, -strength)[:, None])
+
+
+def _harmful(verdict: _Verdict) -> Bools:
+    """The off rows that move the fit, alone or with others that pull the same way.
+
+    Rows whose errors are merely wide pull both ways, and cancel. They stay, and the sandwich allows for them.
+    """
+    pulls = verdict.pulls[verdict.is_off]
+    own = np.linalg.norm(pulls, axis=1)
+    directions = pulls / own[:, None].clip(1e-300)
+    lent = own.clip(max=HARMFUL)  # One wild row must not decide for the others.
+    net = own - lent + directions @ (lent @ directions)
+    gross = own - lent + np.vecdot(directions @ ((directions.T * lent) @ directions), directions)
+    is_bad = verdict.is_off.copy()
+    is_bad[verdict.is_off] = (net > HARMFUL) & (net > AGREEMENT * gross)
+    return is_bad

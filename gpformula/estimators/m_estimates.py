@@ -10,6 +10,10 @@ from gpformula.estimators.losses import HUBER, MAX_STEPS, TOLERANCE, Loss, finis
 from gpformula.estimators.metric import project
 from gpformula.estimators.problem import Regressand
 from gpformula.linalg.arrays import Bools, Floats
+from gpformula.linalg.basis import Basis
+
+NUDGE = 1e-6  # This share of the response's spread is far above rounding, and far below anything that matters.
+UNSOUND = 0.1  # With tied responses, a MAD below this share of the held scale is on its way to 0.
 
 
 @dataclass(frozen=True)
@@ -19,11 +23,19 @@ class Job:
     data: Regressand
     masks: Bools
     starts: Floats | None = None  # None is least squares.
-    scale: float | None = None  # None is each fit's own MAD.
+    scale: float | None = None  # None lets each fit find its own.
     backend: str = "numba"
+    tolerance: float = TOLERANCE
+    scaling: int = kernels.MAD_SCALE  # How each fit finds its own scale. RLM knows only the MAD.
 
     def of(self, chosen: Bools) -> "Job":
         return replace(self, masks=self.masks[chosen], starts=None if self.starts is None else self.starts[chosen])
+
+    @property
+    def least_scale(self) -> float:
+        """A fit that finds its own scale ends when that falls to this."""
+        response = self.data.response
+        return max(response.exact_scale, UNSOUND * response.held_scale if self.scale is None else 0.0)
 
     def first(self, y: Floats) -> Floats:
         basis = self.data.basis
@@ -43,19 +55,34 @@ def m_estimates(job: Job, loss: Loss) -> Fits:
 
 def _unstranded(job: Job, loss: Loss, y: Floats) -> Fits:
     """An outlier can drag a whole level so far that all its rows get weight 0. Such a fit restarts from Huber's."""
+    if loss.is_convex or job.starts is not None:
+        return iterate(job, loss, y)
+    job = replace(job, starts=job.first(nudged(job.data.basis, y)))
     fits = iterate(job, loss, y)
-    if job.starts is None and not loss.is_convex and (stranded := _stranded(job, y, fits, loss)).any():
+    if (stranded := _stranded(job, y, fits, loss)).any():
         job = job.of(stranded)
         overwrite(fits, stranded, iterate(replace(job, starts=iterate(job, HUBER, y).coordinates), loss, y))
     return fits
 
 
+def nudged(basis: Basis, y: Floats) -> Floats:
+    """The response, drawn very slightly towards its mean.
+
+    When the two rows of a level disagree, least squares puts the fit exactly between them, and a redescending psi
+    then follows whichever row rounding favours. From this start it follows the one nearer the other responses.
+    """
+    constant = basis.vectors[: int(basis.intercept)]
+    gaps = y - (constant @ y) @ constant
+    typical = float(np.abs(gaps).mean()) or 1.0
+    return y - NUDGE * typical * (gaps / (np.abs(gaps) + typical))
+
+
 def iterate(job: Job, loss: Loss, y: Floats) -> Fits:
     """Plain reweighting, by the job's back end."""
     basis, starts = job.data.basis, job.first(y)
-    scaling = kernels.MAD_SCALE if job.scale is None else kernels.FIXED_SCALE
-    rule = Rule(scaling, job.data.response.exact_scale, TOLERANCE, MAX_STEPS)
-    if job.backend == "numba":
+    scaling = job.scaling if job.scale is None else kernels.FIXED_SCALE
+    rule = Rule(scaling, job.least_scale, job.tolerance, MAX_STEPS)
+    if job.backend == "numba" or scaling == kernels.PROPOSAL_2:
         return loss.iterate(Subsets(basis.vectors, basis.loadings, job.masks), y, starts, rule, job.scale or 0.0)
 
     from gpformula.estimators.rlm import fit_with_rlm  # statsmodels is slow to load.

@@ -3,17 +3,35 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gpformula.estimators.kernels import median_size
-from gpformula.linalg.arrays import EPS, Bools, Floats, length
+from gpformula.linalg.arrays import EPS, Bools, Floats, Ints, length
 from gpformula.linalg.basis import Basis, orthonormalise
 from gpformula.linalg.layout import Layout
 
 EXACT = 1e-11  # a scale this far below the response's spread is rounding
 FAR = 1e7  # spreads; a robust fit cannot tell a response this far out from one farther still
+HELD = 0.5  # A yes/no response is then fitted at the scale 1/2, the largest standard deviation that it can have.
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Columns and a response as they were given. Nothing changes these arrays."""
+
+    columns: Floats  # (k, n)
+    y: Floats
+    root_weights: Floats | None
+    intercept: bool  # The first column is all ones.
+
+    def on_rows(self, rows: Ints) -> Sample:
+        root_weights = None if self.root_weights is None else self.root_weights[rows]
+        return replace(self, columns=self.columns.take(rows, axis=1), y=self.y[rows], root_weights=root_weights)
+
+    def of_columns(self, chosen: Bools) -> Sample:
+        return replace(self, columns=self.columns[chosen])
 
 
 @dataclass(frozen=True)
@@ -25,23 +43,26 @@ class Response:
     centre: float
     spread: float
     exact_scale: float  # A scale this small is rounding, so the fit is exact.
-    is_mostly_constant: bool
+    held_scale: float  # If half the responses are equal, the MAD can collapse, and this is the scale then. Else 0.
 
     @classmethod
     def build(cls, y: Floats, root_weights: Floats | None, intercept: bool) -> Response:
-        centre = float(np.partition(y, len(y) // 2)[len(y) // 2]) if intercept else 0.0
+        ordered = np.partition(y, len(y) // 2)
+        upper, lower = float(ordered[len(y) // 2]), float(ordered[: max(len(y) // 2, 1)].max())
+        centre = upper if intercept else 0.0
         values, rounding = y - centre, 4 * EPS * abs(centre)
         if root_weights is not None:
             values *= root_weights
             rounding *= median_size(root_weights)
+        held_scale = max(_held_scale(y, root_weights, middle) for middle in {lower, upper})
         spread = median_size(values)
-        is_mostly_constant = spread <= rounding / 4
-        if is_mostly_constant:
-            others = values[np.abs(values) > rounding / 4]
-            spread = median_size(others) if len(others) else max(abs(centre), 1.0)
-        reach = FAR * spread
-        clipped = values if np.abs(values).max() <= reach else values.clip(-reach, reach)
-        return cls(values, clipped, centre, spread, EXACT * spread + rounding, is_mostly_constant)
+        if spread <= rounding / 4:
+            spread = held_scale / HELD or max(abs(centre), 1.0)
+        return cls(values, _clipped(values, spread), centre, spread, EXACT * spread + rounding, held_scale)
+
+    def with_values(self, values: Floats) -> Response:
+        """Other values, such as those of some rows, with the same centre and scales."""
+        return replace(self, values=values, clipped=_clipped(values, self.spread))
 
     def exact_unit(self, fit: Floats) -> float:
         """A fitted vector within this distance of an exact fit is the same fit."""
@@ -55,12 +76,32 @@ class Response:
         return np.abs(fitted).max(axis=1) > 1e-3 * FAR * self.spread
 
 
+def _clipped(values: Floats, spread: float) -> Floats:
+    reach = FAR * spread
+    return values if np.abs(values).max() <= reach else values.clip(-reach, reach)
+
+
+def _held_scale(y: Floats, root_weights: Floats | None, middle: float) -> float:
+    """If at least half the responses equal `middle`, a share of the others' median distance from it."""
+    gaps = y - middle
+    differs = np.abs(gaps) > EPS * abs(middle)
+    if not 0 < np.count_nonzero(differs) <= len(y) / 2:
+        return 0.0
+    return HELD * median_size((gaps if root_weights is None else gaps * root_weights)[differs])
+
+
 @dataclass(frozen=True)
 class Regressand:
     """A response, and the basis to fit it in."""
 
     basis: Basis
     response: Response
+
+    @staticmethod
+    def of(sample: Sample) -> Regressand:
+        """The sample's columns are overwritten, so it must be a copy, as `on_rows` and `of_columns` make."""
+        basis = orthonormalise(sample.columns, sample.root_weights, sample.intercept)
+        return Regressand(basis, Response.build(sample.y, sample.root_weights, sample.intercept))
 
     def coefficients(self, coordinates: Floats, columns: Bools | None = None) -> Floats:
         """A fit's coefficients in the user's units, for the columns that it uses."""
@@ -83,12 +124,12 @@ class Problem(Regressand):
     layout: Layout  # It describes the columns that the basis kept.
 
     @classmethod
-    def build(cls, columns: Floats, y: Floats, root_weights: Floats | None, layout: Layout) -> Problem:
-        """`columns`, of shape (k, n), is overwritten."""
-        basis = orthonormalise(columns, root_weights, layout.intercept, layout)
+    def build(cls, sample: Sample, response: Response, layout: Layout) -> Problem:
+        """The sample's columns are overwritten."""
+        basis = orthonormalise(sample.columns, sample.root_weights, layout.intercept, layout)
         if not basis.kept.all():
             layout = layout.keeping(basis.kept)
-        return cls(basis, Response.build(y, root_weights, layout.intercept), layout)
+        return cls(basis, response, layout.with_aliases(basis.aliases))
 
     def columns(self, models: Bools) -> Bools:
         return models.take(self.layout.owners, axis=-1)

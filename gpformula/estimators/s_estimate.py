@@ -11,6 +11,7 @@ import numpy as np
 from gpformula.estimators.distances import central_rows, one_sided_rows
 from gpformula.estimators.kernels import S_SCALE, Rule, interpolate
 from gpformula.estimators.losses import BisquareLoss, all_columns
+from gpformula.estimators.m_estimates import nudged
 from gpformula.linalg.arrays import Floats
 from gpformula.linalg.basis import Basis
 
@@ -40,7 +41,7 @@ def s_estimate(basis: Basis, y: Floats, exact_scale: float) -> tuple[Floats, flo
     vectors = basis.vectors
     k, n = vectors.shape
     rng = np.random.default_rng(0)
-    rows = np.argsort(np.abs(y - (vectors @ y) @ vectors), kind="stable")
+    rows = np.argsort(np.abs(y - (vectors @ nudged(basis, y)) @ vectors), kind="stable")
     size = max(SAMPLE_ROWS, 8 * k)
     if n > size:
         rows = rows[rng.choice(n, size, replace=False)]
@@ -75,4 +76,25 @@ def s_estimate(basis: Basis, y: Floats, exact_scale: float) -> tuple[Floats, flo
     if len(finalists) > 1:
         finalists = refine(vectors, y, finalists, 1e-3, 100)[0][:1]
     best, scales = refine(vectors, y, finalists, 1e-7, 2000)  # the scale's error is about the square of this
-    return best[0], float(scales[0])
+    return _nearest_of_equals(basis, y, best[0], float(scales[0])), float(scales[0])
+
+
+def _nearest_of_equals(basis: Basis, y: Floats, fit: Floats, scale: float) -> Floats:
+    """When the few rows of a level all disagree, following any one of them gives the same scale.
+
+    Of those fits this is the one nearest the mean response, so that the draws do not decide.
+    """
+    vectors, resid = basis.vectors, y - fit @ basis.vectors
+    followed = np.flatnonzero(np.abs(resid) < 1e-6 * scale)
+    if not len(followed):
+        return fit
+    is_rejected = np.abs(resid) >= HALF_BREAKDOWN.tuning[0] * scale
+    rejected = vectors[:, is_rejected]
+    directions = np.linalg.pinv(np.eye(len(fit)) - rejected @ rejected.T, 1e-10) @ vectors[:, followed]
+    for direction in directions.T[np.vecdot(directions.T, vectors[:, followed].T) > 1 - 1e-9]:
+        moves = direction @ vectors
+        rows = np.flatnonzero(np.abs(moves) > 1e-6)
+        rivals = fit + np.outer((y[rows] - fit @ vectors[:, rows]) / moves[rows], direction)
+        gaps = rivals @ vectors[:, rows] - (y.mean() if basis.intercept else 0.0)
+        fit = rivals[np.vecdot(gaps, gaps).argmin()]
+    return fit

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpformula.criteria.objective import Objective
 from gpformula.errors import GpError
 from gpformula.export.r_script import r_string, write_script
 from gpformula.report.layout import Summary, Table
 from gpformula.results.records import FitRecord, SelectionRecord
+from gpformula.selecting.reference import Reference
 
 _GET_R = (
     "Install R with its packages MASS and robustbase, then `pip install rpy2`; or get all of them with "
@@ -27,7 +27,7 @@ _RUN = """local({{
   on.exit(if (!is.null(seed)) assign(".Random.seed", seed, globalenv()))
   invisible(capture.output(source({path}, local = run)))
   with(run, list(result$score, as.numeric(best$coef), as.numeric(best$se), as.numeric(best$scale),
-                 as.numeric(design(models[[1]])$x), best$fitted, full$scale, R.version.string))
+                 as.numeric(best$x), best$fitted, full$scale, R.version.string))
 }})"""
 
 
@@ -55,13 +55,13 @@ class RCheck:
         return self.summary().as_html()
 
 
-def _run_in_r(record: SelectionRecord, objective: Objective) -> Any:
+def _run_in_r(record: SelectionRecord, reference: Reference) -> Any:
     try:
         from rpy2 import robjects
     except Exception as error:  # a broken R makes rpy2 raise ValueError, RuntimeError or ffi.error
         raise GpError(f"check_r() needs R and rpy2, which did not load ({error}). {_GET_R}") from None
     with tempfile.TemporaryDirectory() as folder, robjects.default_converter.context():
-        script = write_script(record, objective, Path(folder, "check.R"), overwrite=False)
+        script = write_script(record, reference, Path(folder, "check.R"), overwrite=False)
         try:
             return [np.array(list(part)) for part in robjects.r(_RUN.format(path=r_string(script.as_posix())))]
         except Exception as error:
@@ -69,8 +69,8 @@ def _run_in_r(record: SelectionRecord, objective: Objective) -> Any:
             raise GpError(f"R could not refit the models: {str(error).strip()} {hint}") from None
 
 
-def check_in_r(record: SelectionRecord, objective: Objective, best: FitRecord) -> RCheck:
-    scores, coef, se, scale, x, fitted, full_scale, version = _run_in_r(record, objective)
+def check_in_r(record: SelectionRecord, reference: Reference, best: FitRecord) -> RCheck:
+    scores, coef, se, scale, x, fitted, full_scale, version = _run_in_r(record, reference)
     analysis, design = record.analysis, best.design
     ours = record.scores[: len(scores)] + record.constant
     rows = [
@@ -82,9 +82,10 @@ def check_in_r(record: SelectionRecord, objective: Objective, best: FitRecord) -
     rows += [("columns", len(best.params), len(coef), 1.0)]
 
     # R names and orders columns in its own way, so they are matched by their values.
-    matrix = design.matrix(best.coding)[best.kept] * (1.0 if design.root_weights is None else design.root_weights)
-    theirs = x.reshape(len(coef), design.n)
-    probe = np.random.default_rng(0).standard_normal(design.n)
+    roots = 1.0 if analysis.root_weights is None else analysis.root_weights
+    matrix = design.matrix(best.coding)[best.kept][:, analysis.used] * roots
+    theirs = x.reshape(len(coef), analysis.nobs)
+    probe = np.random.default_rng(0).standard_normal(analysis.nobs)
     gaps = np.abs((matrix @ probe)[:, None] - theirs @ probe) / (np.abs(matrix) @ np.abs(probe))[:, None]
     if len(coef) and (gaps.min(axis=1) < 1e-11).all():
         for name, value, error, at in zip(best.names, best.params, best.bse, gaps.argmin(axis=1), strict=True):

@@ -18,7 +18,6 @@ import numpy as np
 import pandas as pd
 
 from gpformula import __version__
-from gpformula.criteria.objective import Objective
 from gpformula.design.design import Design
 from gpformula.design.values import Factor, Values
 from gpformula.errors import GpError
@@ -26,6 +25,7 @@ from gpformula.export.r_spelling import r_spelling
 from gpformula.export.writing import FIRST_LINE, check_destinations, write_files
 from gpformula.formula.functions import level_text
 from gpformula.results.records import SelectionRecord
+from gpformula.selecting.reference import Reference
 
 MOST_MODELS = 1_000
 
@@ -56,26 +56,22 @@ class _Export:
         self.computed: list[str] = []
         self._names: dict[str, str] = {}
         for key, variable in design.variables.items():
-            is_kept_as_numbers = not isinstance(design.values[key], Factor) and variable.custom_contrast is None
+            is_kept_as_numbers = type(design.values[key]) is np.ndarray and variable.custom_contrast is None
             spelled = r_spelling(design, variable, self._column) if is_kept_as_numbers else None
             if spelled is None:
                 self.computed += [] if variable.expression.is_column else [variable.label]
-                spelled = self._add(variable.label.strip("`"), design.values[key], only_kept=True)
+                spelled = self._add(variable.label.strip("`"), design.values[key])
             self.labels[key] = f"offset({spelled})" if key in design.offsets else spelled
 
     def _column(self, name: str) -> str:
         if name not in self._names:
-            self._names[name] = self._add(name, self.design.columns[name].to_numpy(float), only_kept=False)
+            self._names[name] = self._add(name, self.design.columns[name].to_numpy(float)[self.design.kept])
         return self._names[name]
 
-    def _add(self, name: str, values: Values, only_kept: bool) -> str:
+    def _add(self, name: str, values: Values) -> str:
         """Put values in the file, and the line that reads them in the script. Returns their name in R."""
-        design = self.design
         symbol = r_name(name, set(self.file))
-        numbers = values.codes + 1.0 if isinstance(values, Factor) else values
-        if only_kept:
-            numbers, kept = np.full((len(design.all_rows), *numbers.shape[1:]), np.nan), numbers
-            numbers[design.kept] = kept
+        numbers = values.codes + 1.0 if isinstance(values, Factor) else np.asarray(values)
         if symbol != name:
             self.lines.append(f"# {symbol} is {r_string(name)}")
         if numbers.ndim == 2:
@@ -100,7 +96,7 @@ def r_name(name: str, taken: set[str]) -> str:
     return next(symbol for at in range(len(taken) + 1) if (symbol := f"{base}_{at + 1}" if at else base) not in taken)
 
 
-def write_script(record: SelectionRecord, objective: Objective, path: str | PathLike[str], overwrite: bool) -> Path:
+def write_script(record: SelectionRecord, reference: Reference, path: str | PathLike[str], overwrite: bool) -> Path:
     analysis = record.analysis
     design, criterion, estimator = analysis.design, analysis.method.criterion, analysis.method.estimator
     if analysis.is_exact:
@@ -113,8 +109,6 @@ def write_script(record: SelectionRecord, objective: Objective, path: str | Path
     count = min(len(record.scores), MOST_MODELS)
     formulas = [design.formula_of(record.model(rank).places, export.labels) for rank in range(count)]
     templates = files("gpformula.export") / "r"
-    used = np.zeros(len(design.all_rows), int)
-    used[design.kept] = 1
     constants = zip(estimator.loss.r_constants, estimator.tuning, strict=True)
     notes = [f"# Computed by gpformula, not by R: {', '.join(map(r_string, export.computed))}"] * bool(export.computed)
     text = Template((templates / "check.R").read_text()).safe_substitute(
@@ -125,15 +119,25 @@ def write_script(record: SelectionRecord, objective: Objective, path: str | Path
         FITTER=Template((templates / f"{estimator.r_fitter}.R").read_text()).safe_substitute(
             PSI=estimator.loss.r_name, TUNING=", ".join(f"{name} = {value!r}" for name, value in constants)
         ),
+        HELD_SCALE=repr(analysis.response.held_scale if estimator.is_robust else 0.0),
+        IS_ANCHORED=str(estimator.is_anchored).upper(),
+        SCREENS_ROWS=str(estimator.screens_rows).upper(),
+        COVARIANCE=(templates / f"{'classical' if analysis.covariance.is_classical else 'sandwich'}.R").read_text(),
+        N_CANDIDATES=reference.objective.layout.n_candidates,
         FULL=design.formula_of(record.candidates, export.labels),
         MODELS=",\n  ".join(formulas),
-        N_FORCED=len(record.candidates) - objective.layout.n_candidates,
-        DEFINITION=f"{criterion.title} = {criterion.definition()}",
-        SCORE=criterion.r_definition(objective),
+        N_FORCED=len(record.candidates) - reference.objective.layout.n_candidates,
+        DEFINITION=f"{criterion.title} = {criterion.definition(record.is_wald)}",
+        SCORE=criterion.r_definition(reference.objective),
         OURS=_vector(map(repr, (record.scores[:count] + record.constant).tolist())),
     )
-    weights = np.ones(len(used)) if design.all_weights is None else design.all_weights
-    table = pd.DataFrame({**export.file, ".weight": weights, ".used": used})
+    positions = np.arange(design.n)
+    marks = {
+        ".weight": np.ones(design.n) if design.all_weights is None else design.all_weights[design.kept],
+        ".used": 1 - np.isin(positions, analysis.set_aside),
+        ".searched": 1 * np.isin(positions, reference.rows.searched),
+    }
+    table = pd.DataFrame(export.file | marks | ({} if design.clusters is None else {".cluster": design.clusters}))
     rows = table.to_csv(index=False, na_rep="NA", lineterminator="\n")
     write_files({script: text, data: f"{FIRST_LINE}; read by the R script of the same name.\n{rows}"}, overwrite)
     return script

@@ -31,12 +31,14 @@ def r_spelling(design: Design, variable: Variable, name_in_r: Callable[[str], st
     """None if it needs anything but plain numeric columns, arithmetic and the functions that both share."""
     expression = variable.expression
     columns = [design.columns[name] for name in expression.columns]
-    if not expression.is_builtin or any(column.dtype.kind != "f" for column in columns):
+    if not expression.is_builtin or any(
+        column.dtype.kind != "f" or column.iloc[design.kept].hasnans for column in columns
+    ):
         return None
     if expression.is_column:
         return name_in_r(expression.columns[0])
     functions = {name: name for name in _SAME} | {f"np.{name}": name for name in _SAME}
-    if not any(column.hasnans for column in columns):
+    if not len(design.dropped_rows):  # R gets only the kept rows, so it would find other knots and centres.
         functions |= _SAME_WITHOUT_GAPS
     tokens = design.syntax.tokens
     parts: list[tuple[str, bool]] = []

@@ -28,23 +28,24 @@ class _Results(RLMResults):
 
 def rlm_results(fit: FitRecord) -> Any:
     """As RLM has neither, weights and offsets are applied to its data."""
-    design, estimator = fit.design, fit.model.analysis.method.estimator
+    analysis = fit.model.analysis
+    design, estimator, used = analysis.design, analysis.method.estimator, analysis.used
     if not len(fit.params):
         raise GpError("This model has no columns, and statsmodels cannot hold one without any.")
     root_weights = 1.0 if design.root_weights is None else design.root_weights
     exog = pd.DataFrame((design.matrix(fit.coding)[fit.kept] * root_weights).T, design.index, fit.names)
     endog = pd.Series((design.y - design.offset) * root_weights, design.index, name=design.labels[design.response])
     with np.errstate(all="ignore"):
-        model = RLM(endog, exog, M=norm_of(estimator.loss))
+        model = RLM(endog.iloc[used], exog.iloc[used], M=norm_of(estimator.loss))
         unscaled = fit.root_covariance @ fit.root_covariance.T
         model.df_resid, model.df_model = float(fit.df_resid), float(len(fit.params) - 1)
-        model.scale, model.normalized_cov_params, model.weights = fit.scale, unscaled, fit.robust_weights.copy()
+        model.scale, model.normalized_cov_params, model.weights = fit.scale, unscaled, fit.robust_weights[used].copy()
         results = _Results(model, fit.params.copy(), unscaled, fit.scale)
         results.cov_params_default = results._cache["bcov_scaled"] = fit.tau * unscaled * fit.tau
     results.converged, results.fit_history = fit.converged, {}
     results.fit_options = {
-        "cov": "H1",
-        "scale_est": estimator.scale_rule,
+        "cov": "H1" if analysis.covariance.is_classical else analysis.cov,
+        "scale_est": "held" if fit.is_held else estimator.scale_rule,
         "norm": estimator.loss.rlm_norm,
         "conv": "coefs",
     }

@@ -27,10 +27,11 @@ class Coefficients:
     estimates: Floats
     errors: Floats
     df: float
+    remark: str = "Standard errors ignore the selection step; see bootstrap()."  # A selection's summary ends with it.
 
     @classmethod
     def of(cls, fit: FitRecord) -> Coefficients:
-        return cls(fit.names, fit.params, fit.bse, fit.df_resid)
+        return cls(fit.names, fit.params, fit.bse, fit.df_tests)
 
     @property
     def statistics(self) -> Floats:

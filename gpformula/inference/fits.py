@@ -1,66 +1,58 @@
-"""Fit one model in its own formula's coding. The kernel finds the solution, and statsmodels' RLM confirms it."""
+"""Fit one model in its own formula's coding, and record it."""
 
 import numpy as np
 import pandas as pd
 
-from gpformula.estimators.fitting import fit_model
-from gpformula.estimators.metric import Metric
+from gpformula.estimators.final import Request, final_fit
 from gpformula.estimators.problem import Regressand
-from gpformula.linalg.arrays import Floats, length
+from gpformula.linalg.arrays import Floats
 from gpformula.linalg.basis import orthonormalise
 from gpformula.results.records import FitRecord, Model
 
 
 def fit_terms(model: Model) -> FitRecord:
     analysis = model.analysis
-    design, estimator = analysis.design, analysis.method.estimator
+    design, used, set_aside = analysis.design, analysis.used, analysis.set_aside
     coding = design.coding(model.places)
-    basis = orthonormalise(design.matrix(coding), design.root_weights, design.intercept)
+    matrix = design.matrix(coding)
+    aside = matrix[:, set_aside]
+    basis = orthonormalise(matrix[:, used], analysis.root_weights, design.intercept)
     data = Regressand(basis, analysis.response)
-    fit = fit_model(data, estimator, "statsmodels", *_start(model, data))
+    full = analysis.full_fitted, analysis.full_scale
+    fit, evidence = final_fit(
+        data, Request(analysis.method.estimator, *full, model.start, analysis.options.backend, True)
+    )
+    params = data.coefficients(fit.coordinates)
 
-    root_covariance, tau, weights = basis.coefficient_map(), 0.0, (fit.resid == 0).astype(float)
-    if not fit.is_exact:
-        description = estimator.loss.describe(fit.resid, fit.scale, data.k)
-        tau, weights = description.tau, description.weights
-        factor = Metric.of_weights(basis.vectors, weights if estimator.is_anchored else None).factor
-        if factor is not None and data.k:  # Rows that MM rejects must not make its coefficients look precise.
-            root_covariance = np.linalg.solve(factor, root_covariance.T).T
-    root_weights = 1.0 if design.root_weights is None else design.root_weights
+    def on_all_rows(of_used: Floats, of_aside: Floats | float) -> Floats:
+        values = np.empty(design.n)
+        values[used], values[set_aside] = of_used, of_aside
+        return values
+
+    roots = np.ones(design.n) if design.root_weights is None else design.root_weights
+    with np.errstate(over="ignore", invalid="ignore"):
+        predicted = np.nan_to_num(params @ aside[basis.kept])
+    fitted = on_all_rows(fit.coordinates @ basis.vectors / roots[used] + data.response.centre, predicted)
+    missed = (design.y - design.offset)[set_aside] - predicted
+    weighted_resid = on_all_rows(fit.resid, missed * roots[set_aside])
+    root_covariance = basis.coefficient_map()
+    if evidence and data.k:
+        root_covariance = root_covariance @ analysis.covariance.root(evidence)
     return FitRecord(
         model=model,
         coding=coding,
         kept=basis.kept,
         names=pd.Index([name for name, kept in zip(coding.names, basis.kept, strict=True) if kept]),
-        params=data.coefficients(fit.coordinates),
+        params=params,
         root_covariance=root_covariance,
-        tau=tau,
+        tau=evidence.description.tau if evidence else 0.0,
         scale=fit.scale,
         converged=fit.converged,
+        is_held=fit.is_held,
         df_resid=data.n - data.k,
-        fitted=fit.coordinates @ basis.vectors / root_weights + data.response.centre + design.offset,
-        resid=fit.resid / root_weights,
-        weighted_resid=fit.resid,
-        robust_weights=weights,
+        df_tests=analysis.covariance.df(data.n, data.k),
+        fitted=fitted + design.offset,
+        resid=weighted_resid / roots,
+        weighted_resid=weighted_resid,
+        robust_weights=on_all_rows(evidence.description.weights if evidence else (fit.resid == 0) * 1.0, 0.0),
     )
-
-
-def _start(model: Model, data: Regressand) -> tuple[Floats, float | None]:
-    """The search's solution, found again if it was not kept, and the scale if that is fixed."""
-    analysis, vectors, response = model.analysis, data.basis.vectors, data.response
-    estimator, full = analysis.method.estimator, analysis.full_fitted
-    if analysis.is_exact:
-        start: Floats = vectors @ full
-        scale = 0.0
-        if length(full - start @ vectors) >= response.exact_unit(full):
-            fit = fit_model(data, estimator, "numba")
-            start, scale = fit.coordinates, fit.scale
-        return start, max(scale, response.exact_scale) if estimator.is_anchored else None
-    fixed_scale = analysis.full_scale if estimator.is_anchored else None
-    if model.start is not None:
-        return vectors @ model.start, fixed_scale
-    first = None
-    if fixed_scale:
-        roots = np.sqrt(estimator.loss.describe(analysis.full_resid, fixed_scale, 0).weights)
-        first = np.linalg.lstsq((vectors * roots).T, full * roots)[0]
-    return fit_model(data, estimator, analysis.options.backend, first, fixed_scale).coordinates, fixed_scale

@@ -10,6 +10,7 @@ from gpformula.errors import check_choice, rows_phrase, warn
 from gpformula.formula.frame import Frame
 from gpformula.inference.coefficients import t_quantile
 from gpformula.linalg.arrays import Floats
+from gpformula.linalg.estimable import is_estimable
 from gpformula.results.records import FitRecord
 
 
@@ -33,18 +34,13 @@ def predict(fit: FitRecord, new: Any, interval: str | None, alpha: float, weight
     spread[complete] = np.linalg.norm(fit.root_covariance.T @ matrix, axis=0)
     if interval == "prediction":
         spread = np.hypot(spread, weights_to_predict(design, weights, frame) ** -0.5)
-    margin = t_quantile(fit.df_resid, alpha) * fit.tau * spread
+    margin = t_quantile(fit.df_tests, alpha) * fit.tau * spread
     return pd.DataFrame({"fit": centre, "lwr": centre - margin, "upr": centre + margin}, index)
 
 
 def _warn_if_not_estimable(fit: FitRecord, matrix: Floats, index: pd.Index) -> None:
-    kept, fitted = fit.kept, fit.design.matrix(fit.coding)
-    units = np.abs(fitted).max(axis=1, keepdims=True)
-    units[units == 0] = 1.0
-    fitted, matrix = fitted / units, matrix / units
-    makeup = np.linalg.lstsq(fitted[kept].T, fitted[~kept].T)[0].T
-    departs = (np.abs(matrix[~kept] - makeup @ matrix[kept]) > 1e-6 * np.abs(matrix).max(axis=0)).any(axis=0)
-    if departs.any():
+    fitted = fit.design.matrix(fit.coding)[:, fit.model.analysis.used]
+    if (departs := ~is_estimable(fitted, fit.kept, matrix)).any():
         warn(
             f"The fitted data had no rows like {rows_phrase(index[departs])} (an empty cell, or a column that "
             "was constant), so their predictions take the effects that were left out to be 0."

@@ -1,39 +1,65 @@
 """Run the array entry on a design, and record what it found."""
 
-from gpformula.criteria.objective import Objective
+from dataclasses import replace
+
+import numpy as np
+
+from gpformula.criteria.objective import Wald
+from gpformula.design.constraints import Constraints
 from gpformula.design.design import Design
-from gpformula.design.searchable import left_out, regression_of, search_coding
-from gpformula.results.records import Analysis, Places, Search, SelectionRecord
+from gpformula.design.searchable import regression_of, search_coding, unsearched
+from gpformula.errors import listing
+from gpformula.linalg.arrays import Bools
+from gpformula.linalg.layout import Layout
+from gpformula.results.records import Analysis, Search, SelectionRecord
 from gpformula.selecting.cautions import cautions
 from gpformula.selecting.entry import select
 from gpformula.selecting.method import Method
+from gpformula.selecting.reference import Reference
 from gpformula.selecting.regression import Regression
 
 
-def select_terms(design: Design, method: Method, forced: Places) -> tuple[SelectionRecord, Objective]:
-    """The objective is returned too, since it takes a full fit to build again."""
+def select_terms(design: Design, method: Method, constraints: Constraints) -> tuple[SelectionRecord, Reference]:
+    """The reference is returned too, since it takes a full fit to build again."""
     options = method.options
-    coding, given = search_coding(design, forced, options.max_terms)
+    coding, given = search_coding(design, constraints, options.max_terms)
     outcome = select(regression_of(design, coding, given), method)
-    objective, ranking = outcome.objective, outcome.ranking
-    fitter, layout = objective.fitter, objective.layout
-    vectors = fitter.problem.basis.vectors
+    reference, ranking = outcome.reference, outcome.ranking
+    fitter, layout = reference.fitter, reference.objective.layout
+    analysis = Analysis(
+        design, options, constraints, np.empty(0), fitter.full.scale, outcome.set_aside, reference.covariance.name
+    )
+    centre = analysis.response.centre if len(reference.rows.lone) else fitter.problem.response.centre
+    full_fitted = outcome.fitted(fitter.full.coordinates, design.y - design.offset, design.root_weights, centre)
+    left_out, notes = unsearched(design, coding, given, fitter.problem, reference.rows.lone)
     record = SelectionRecord(
-        analysis=Analysis(design, options, forced, fitter.full.coordinates @ vectors, fitter.full.scale),
+        analysis=replace(analysis, full_fitted=full_fitted),
         call=design.formula,
         candidates=layout.terms(layout.positions >= 0),
         holds=layout.by_term(ranking.models, len(design.terms)),
         sizes=layout.sizes(ranking.models),
         scores=ranking.scores,
-        constant=objective.constant,
-        best_fitted=ranking.coordinates @ vectors,
+        constant=reference.objective.constant,
+        best_fitted=ranking.coordinates @ fitter.problem.basis.vectors if outcome.has_final_fits else None,
+        is_wald=isinstance(reference.objective, Wald),
         search=Search(ranking.optimal, ranking.gap, layout.n_models, ranking.n_fitted),
-        notes=(*design.row_notes, *design.notes, *left_out(design, coding, given, fitter.problem)),
+        left_out=design.left_out | left_out,
+        notes=(*design.row_notes, *design.notes, *notes, *_interchangeable(design, layout, ranking.models[0])),
         cautions=tuple(cautions(options, outcome)),
     )
-    return record, objective
+    return record, reference
+
+
+def _interchangeable(design: Design, layout: Layout, winner: Bools) -> list[str]:
+    swaps = [
+        f"{design.term_names[outsider]} for {' or '.join(design.names_of(places))}"
+        for outsider, places in (layout.interchangeable(winner) if layout.aliases else {}).items()
+    ]
+    return [f"These swaps give the same fit, so the data cannot choose: {listing(swaps)}."] if swaps else []
 
 
 def searched_regression(analysis: Analysis) -> Regression:
     """The arrays that the selection was made on."""
-    return regression_of(analysis.design, *search_coding(analysis.design, analysis.forced, analysis.options.max_terms))
+    return regression_of(
+        analysis.design, *search_coding(analysis.design, analysis.constraints, analysis.options.max_terms)
+    )

@@ -17,7 +17,7 @@ from gpformula import __version__
 from gpformula.errors import GpError, GpWarning
 from gpformula.export.writing import check_destinations, write_files
 from gpformula.interfaces.plot_files import check_format, plot_file
-from gpformula.options import BACKENDS, PLOT_KINDS, STUDIES, Options
+from gpformula.options import BACKENDS, COVARIANCES, PLOT_KINDS, STUDIES, Options
 
 EXAMPLES = ("stackloss", "statecrime")
 
@@ -104,18 +104,20 @@ def main() -> None:
 @click.option("--penalty", default=Options.penalty, callback=_number_or_name, help="p1, p2, p3, or a price per column.")
 @click.option("--scale", default=Options.scale, callback=_number_or_name, help="robust, paper, or a known sigma.")
 @click.option(
-    "--estimator", default=Options.estimator, callback=_registered, help="huber, mm, bisquare, hampel or ols."
+    "--estimator", default=Options.estimator, callback=_registered, help="auto, huber, mm, bisquare, hampel or ols."
 )
 @click.option("--tuning", callback=_number_or_name, help="The loss's constant; a,b,c for hampel.")
+@click.option("--cov", type=click.Choice(COVARIANCES), default=Options.cov, help="auto tests for unequal variances.")
+@click.option("--cluster", metavar="COLUMN", help="Groups of rows whose errors may be correlated.")
 @click.option("--force-in", metavar="TERM", multiple=True, help="A term that every model holds; repeatable.")
 @click.option("--max-terms", type=int, help="The most terms in a model, forced ones included.")
 @click.option("--n-best", type=int, default=Options.n_best, help="How many models to list.")
 @click.option("--weights", metavar="COLUMN", help="Inverse variances.")
-@click.option("--missing", type=click.Choice(["drop", "raise"]), default="drop", help="Rows with missing values.")
-@click.option("--backend", type=click.Choice(BACKENDS), default=Options.backend, help="What scores the candidates.")
 @click.option(
-    "--time-limit", type=float, default=Options.time_limit, help="Seconds, after which the best so far is shown."
+    "--missing", type=click.Choice(["drop", "raise", "fill"]), default="drop", help="Rows with missing values."
 )
+@click.option("--backend", type=click.Choice(BACKENDS), default=Options.backend, help="What scores the candidates.")
+@click.option("--time-limit", default=Options.time_limit, callback=_number_or_name, help="Seconds to search, or auto.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the summary.")
 @click.option(
     "--plot",
@@ -194,6 +196,9 @@ def _as_json(result: Any, boot: Any) -> str:
         "scale": result.best.scale,
         "nobs": result.best.nobs,
         "n_dropped": len(result.dropped_rows),
+        "set_aside": list(map(str, result.set_aside)),
+        "cov": result.cov,
+        "left_out": result.left_out.to_dict(),
         "table": result.table.to_dict("records"),
         "search": asdict(result.search),
         "notes": result.notes,

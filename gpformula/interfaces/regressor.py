@@ -69,7 +69,7 @@ class GpRegressor(RegressorMixin, BaseEstimator):
         missing: str = "fill",
         unseen: str = "average",
         backend: str = Options.backend,
-        time_limit: float | None = Options.time_limit,
+        time_limit: float | str | None = Options.time_limit,
         progress: bool | None = Options.progress,
         context: Mapping[str, Any] | None = None,
     ) -> None:

@@ -25,7 +25,7 @@ def covariance(fit: FitRecord) -> pd.DataFrame:
 
 
 def glance(fit: FitRecord) -> pd.DataFrame:
-    row = {"sigma": fit.scale, "tau": fit.tau, "converged": fit.converged, "nobs": fit.design.n}
+    row = {"sigma": fit.scale, "tau": fit.tau, "converged": fit.converged, "nobs": fit.model.analysis.nobs}
     return pd.DataFrame([row | {"df.residual": fit.df_resid, "n.outliers": len(fit.outliers)}])
 
 

@@ -118,6 +118,9 @@ def _residuals_against(fit: FitRecord, x: Floats, name: str, ax: Any, cutoff: fl
     ax.plot(x[rest], y[rest], "o", color=BLUE, alpha=0.75, **style)
     ax.plot(x[outliers], y[outliers], "o", color=RED, **style)
     ax.axhline(0, color=GREY, lw=0.6, zorder=0)
+    if len(aside := fit.model.analysis.set_aside):
+        ax.plot(x[aside], y[aside], "o", ms=8, mfc="none", mec="black", mew=0.8, label="set aside")
+        canvas.legend_above(ax)
     for level in (-limit, limit):
         ax.axhline(level, color=GREY, lw=0.8, ls="--", zorder=0)
     if fit.scale and np.abs(y).max() > 30:

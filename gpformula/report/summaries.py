@@ -34,7 +34,7 @@ def _method(analysis: Analysis) -> str:
     letters = "abc"[3 - len(estimator.tuning) :]
     constants = ", ".join(f"{letter} = {value:.7g}" for letter, value in zip(letters, estimator.tuning, strict=True))
     rows = "observations" if design.root_weights is None else "weighted observations"
-    return f"{estimator.title}{f' ({constants})' if constants else ''}, {design.n:,} {rows}"
+    return f"{estimator.title}{f' ({constants})' if constants else ''}, {analysis.nobs:,} {rows}"
 
 
 def _how_many(n_models: int | None, n_terms: int) -> str:
@@ -50,7 +50,7 @@ def _p_value(p: float) -> str:
 
 
 def _residuals(fit: FitRecord) -> list[Block]:
-    quartiles = np.quantile(fit.weighted_resid, [0, 0.25, 0.5, 0.75, 1])
+    quartiles = np.quantile(fit.weighted_resid[fit.model.analysis.used], [0, 0.25, 0.5, 0.75, 1])
     typical = np.abs(quartiles).max() if fit.is_exact else fit.scale
     decimals = max(0, 4 - math.floor(math.log10(typical or 1)))
     cells = [fixed(value, decimals) if decimals < 9 else f"{value:.3e}" for value in quartiles]
@@ -78,13 +78,34 @@ def _coefficients(table: Coefficients, with_tests: bool) -> list[Block]:
 
 
 def _fit_blocks(fit: FitRecord, table: Coefficients) -> list[Block]:
-    outliers = fit.outliers
-    return [
-        *(*_residuals(fit), "", *_coefficients(table, not fit.is_exact), ""),
-        f"{fit.model.analysis.method.estimator.scale_title}: {fit.scale:.4g} on {fit.df_resid:,} degrees of freedom",
+    analysis, design = fit.model.analysis, fit.design
+    outliers, set_aside = fit.outliers_among(analysis.used), design.index[analysis.set_aside]
+    held = ", held up as most responses are equal" if fit.is_held else ""
+    blocks: list[Block] = [
+        *_residuals(fit),
+        "",
+        *_coefficients(table, not fit.is_exact),
+        "",
+        f"{analysis.method.estimator.scale_title}: {fit.scale:.4g} on {fit.df_resid:,} degrees of freedom{held}",
+        f"Standard errors: {analysis.covariance.explanation()}",
         f"Outliers (|residual| > {OUTLYING} scales): {rows_phrase(outliers, MOST_ROWS) if len(outliers) else 'none'}",
-        *([] if fit.converged else ["The fit did not converge."]),
     ]
+    if len(set_aside):
+        blocks.append(
+            "Set aside as bad leverage (far out in the predictors, and off the pattern of the rest): "
+            + rows_phrase(set_aside, MOST_ROWS)
+        )
+    if not fit.kept.all():
+        undefined = [name for name, kept in zip(fit.coding.names, fit.kept, strict=True) if not kept]
+        blocks.append(f"Not defined, as they are empty or aliased with earlier columns: {listing(undefined)}")
+    low, high = design.y.min(), design.y.max()
+    if low < high and ((design.y == low) | (design.y == high)).all():
+        unit = "" if high - low == 1 else f", times {high - low:.4g}"
+        blocks.append(
+            f"The response has two values, so this is a linear probability model: a coefficient is a change in the "
+            f"chance that it is {high:.4g}{unit}."
+        )
+    return blocks + ([] if fit.converged else ["The fit did not converge."])
 
 
 def summarise_fit(fit: FitRecord, table: Coefficients) -> Summary:
@@ -92,12 +113,31 @@ def summarise_fit(fit: FitRecord, table: Coefficients) -> Summary:
     return Summary((*heading, "", *_fit_blocks(fit, table)))
 
 
+def _constraints(analysis: Analysis) -> list[str]:
+    given = analysis.constraints
+
+    def named(places: Places) -> str:
+        return listing(analysis.design.names_of(places), MOST_ROWS) or "none"
+
+    lines = [f"Forced in: {named(given.force_in)}."] if given.force_in else []
+    if given.exposure:
+        lines.append(f"Exposure: {named(given.exposure)}. Kept as they predict it: {named(given.confounders)}.")
+    if given.never_together:
+        lines.append(f"Never together: {listing([f'({named(group)})' for group in given.never_together])}.")
+    ties = [f"{named((term,))} only with ({named(others)})" for term, others in given.only_with]
+    return lines + ([f"Rules: {listing(ties)}."] if ties else [])
+
+
 def _ranking(record: SelectionRecord) -> list[Block]:
     analysis, search = record.analysis, record.search
     design, options, criterion = analysis.design, analysis.options, analysis.method.criterion
-    rule = "Exact fit, scored by size" if analysis.is_exact else f"{criterion.title} = {criterion.definition()}"
+    rule = (
+        "Exact fit, scored by size"
+        if analysis.is_exact
+        else f"{criterion.title} = {criterion.definition(record.is_wald)}"
+    )
     status = "proven" if search.optimal else f"not proven (gap {search.gap:.3g})"
-    limits = [f"Forced in: {listing(design.names_of(analysis.forced), 12)}."] if analysis.forced else []
+    limits = _constraints(analysis)
     limits += [] if options.max_terms is None else [f"At most {options.max_terms} terms."]
 
     rows, selected = [], record.model(0).terms
@@ -123,14 +163,14 @@ def summarise_ranking(record: SelectionRecord) -> Summary:
 
 
 def summarise_selection(
-    record: SelectionRecord, best: FitRecord, table: Coefficients, by_least_squares: Places | None, notices: list[str]
+    record: SelectionRecord, best: FitRecord, table: Coefficients, by_least_squares: Places | None
 ) -> Summary:
     design, notes = record.analysis.design, [*record.notes, *record.cautions]
     if by_least_squares not in (None, best.model.places):
         terms = design.names_of(by_least_squares or ())
         choice = min(spelled(terms, design.intercept), difference(terms, best.model.terms), key=len)
         notes.append(f"Least squares would have chosen another model: {choice}")
-    notes += [*notices, "Standard errors ignore the selection step; see bootstrap()."]
+    notes.append(table.remark)
     call = "Call:", f"gp_select({' '.join(record.call.split())})"
     return Summary((*call, "", *_ranking(record), "", *_fit_blocks(best, table), *notes))
 
@@ -148,9 +188,10 @@ def summarise_bootstrap(
         [shown_name(name), *(f"{value:#.4g}" if value else "0" for value in (params.get(name, 0.0), low, high))]
         for name, low, high in limits.itertuples()
     ]
+    count, units = record.population
     blocks: list[Block] = [
         f"Bootstrap: {record.n_reps:,} resamples, seed {record.seed}",
-        f"Each has {record.size:,} of {design.n:,} rows, drawn with{'' if record.replace else 'out'} replacement.",
+        f"Each has {record.size:,} of {count:,} {units}, drawn with{'' if record.replace else 'out'} replacement.",
         record.failures_note,
     ]
     if record.n_lost:

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gpformula.design.coding import Coding
+from gpformula.design.constraints import Constraints, Places
 from gpformula.design.design import Design
 from gpformula.errors import counted, listing
+from gpformula.estimators.covariances import Covariance, covariance_named
 from gpformula.estimators.problem import Response
 from gpformula.linalg.arrays import Bools, Floats, Ints, length
 from gpformula.options import Options
 from gpformula.selecting.method import Method
 
 OUTLYING = 2.5  # A residual beyond this many scales is an outlier; about 1% of normal errors are.
-
-Places = tuple[int, ...]  # Terms, as their places in the formula.
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,28 @@ class Analysis:
 
     design: Design
     options: Options
-    forced: Places
-    full_fitted: Floats  # It is on the scale of `response`.
+    constraints: Constraints
+    full_fitted: Floats  # It is on the rows and the scale of `response`.
     full_scale: float
+    set_aside: Ints  # These positions among the design's rows are bad leverage.
+    cov: str  # The name of the covariance that was used.
+
+    @cached_property
+    def used(self) -> Any:
+        """An index for the rows that the fits use."""
+        return np.delete(np.arange(self.design.n), self.set_aside) if len(self.set_aside) else slice(None)
+
+    @property
+    def nobs(self) -> int:
+        return self.design.n - len(self.set_aside)
+
+    @property
+    def root_weights(self) -> Floats | None:
+        return None if self.design.root_weights is None else self.design.root_weights[self.used]
+
+    @cached_property
+    def covariance(self) -> Covariance:
+        return covariance_named(self.cov, None if self.design.clusters is None else self.design.clusters[self.used])
 
     @cached_property
     def method(self) -> Method:
@@ -38,7 +58,7 @@ class Analysis:
     @cached_property
     def response(self) -> Response:
         design = self.design
-        return Response.build(design.y - design.offset, design.root_weights, design.intercept)
+        return Response.build((design.y - design.offset)[self.used], self.root_weights, design.intercept)
 
     @property
     def full_resid(self) -> Floats:
@@ -77,8 +97,10 @@ class FitRecord:
     tau: float
     scale: float
     converged: bool
+    is_held: bool  # The responses are tied, and the scale was held up.
     df_resid: int
-    fitted: Floats
+    df_tests: int  # With clusters, the t tests have fewer degrees of freedom than the residuals.
+    fitted: Floats  # This and the rest cover the rows that were set aside too.
     resid: Floats
     weighted_resid: Floats  # The residuals times the roots of the user's weights.
     robust_weights: Floats
@@ -101,12 +123,15 @@ class FitRecord:
         with np.errstate(all="ignore"):
             return np.where(self.weighted_resid == 0, 0.0, self.weighted_resid / self.scale)
 
+    def outliers_among(self, rows: Any) -> pd.Index:
+        """Their labels, farthest first."""
+        sizes = np.abs(self.weighted_resid[rows])
+        beyond = np.flatnonzero(sizes > OUTLYING * self.scale)
+        return self.design.index[rows][beyond[np.argsort(-sizes[beyond], kind="stable")]]
+
     @property
     def outliers(self) -> pd.Index:
-        """Their labels, farthest first."""
-        sizes = np.abs(self.weighted_resid)
-        rows = np.flatnonzero(sizes > OUTLYING * self.scale)
-        return self.design.index[rows[np.argsort(-sizes[rows], kind="stable")]]
+        return self.outliers_among(slice(None))
 
 
 @dataclass(frozen=True)
@@ -126,10 +151,13 @@ class SelectionRecord:
     sizes: Ints
     scores: Floats  # They leave out `constant`.
     constant: float
-    best_fitted: Floats
+    best_fitted: Floats | None  # It is None if the search's fits are not the final ones.
+    is_wald: bool  # The scores are Wald statistics under the sandwich.
     search: Search
+    left_out: dict[str, str]  # Why each column or term that is not among the candidates is not.
     notes: tuple[str, ...]
     cautions: tuple[str, ...]
+    takes_model_as_given: bool = False  # It was saved with tests that ignore the selection, and keeps them.
 
     def model(self, rank: int) -> Model:
         places = tuple(np.flatnonzero(self.holds[rank]).tolist())
@@ -137,7 +165,7 @@ class SelectionRecord:
 
     @property
     def full(self) -> Model:
-        return Model(self.analysis, self.candidates, self.analysis.full_fitted)
+        return Model(self.analysis, self.candidates, None if self.best_fitted is None else self.analysis.full_fitted)
 
 
 @dataclass(frozen=True)
@@ -162,6 +190,12 @@ class BootstrapRecord:
     @property
     def n_reps(self) -> int:
         return len(self.terms) + self.n_failed
+
+    @property
+    def population(self) -> tuple[int, str]:
+        """How many things the resamples were drawn from, and what they are."""
+        design = self.selection.analysis.design
+        return (design.n, "rows") if design.clusters is None else (int(design.clusters.max()) + 1, "clusters")
 
     @property
     def failures_note(self) -> str:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gpformula.design.constraints import Constraints
 from gpformula.design.design import Design
 from gpformula.errors import GpError
 from gpformula.options import Options
@@ -22,6 +23,7 @@ FORMAT = 2
 # The records that a pickle can hold, by the name that it stores for each.
 _RECORDS = {
     "analysis": Analysis,
+    "constraints": Constraints,
     "search": Search,
     "selection": SelectionRecord,
     "fit": Model,
@@ -99,11 +101,18 @@ def state_of(record: Any) -> dict[str, Any]:
 
 
 def _record_of_format_1(state: dict[str, Any]) -> dict[str, Any]:
-    analysis = {name: state[name] for name in ("forced", "full_fitted", "full_scale")}
+    analysis = {name: state[name] for name in ("full_fitted", "full_scale")}
+    analysis |= {"constraints": {"force_in": state["forced"]}, "set_aside": np.empty(0, np.intp), "cov": "classical"}
     own = state["own"]
     if state["kind"] == "fit":
         return {"analysis": analysis, "places": own["places"], "start": own["fitted"]}
-    selection = {**own.get("record", own), "analysis": analysis}
+    selection = {
+        **own.get("record", own),
+        "analysis": analysis,
+        "left_out": {},
+        "is_wald": False,
+        "takes_model_as_given": True,
+    }
     selection["constant"] = selection.pop("offset")
     selection["search"] = dict(zip(("optimal", "gap", "n_models", "n_fitted"), selection["search"], strict=True))
     return selection if state["kind"] == "selection" else {"selection": selection, **own["draws"]}
@@ -118,6 +127,7 @@ def restore(state: dict[str, Any]) -> Any:
     captured, options = pickle.loads(state["code"])
     if state["format"] == 1:
         state = {**state, "settings": {}, "record": _record_of_format_1(state)}
+        options["cov"] = "classical"
     design = Design(state["formula"], data, captured, state["weights"], computed=state["computed"], **state["settings"])
     design.weights_name = state["weights_name"]
     # Like pickle itself, this finds the class to return by its public name.

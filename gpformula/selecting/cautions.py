@@ -27,8 +27,10 @@ def cautions(options: Options, outcome: Outcome) -> list[str]:
             if ranking.gap > 0
             else "No model scores lower than this one (the gap is 0), but the runners-up are not proven."
         )
+        limit = options.time_limit
+        when = "as no proof was in sight" if isinstance(limit, str) else f"at time_limit={limit:g} s"
         messages.append(
-            f"The search stopped at time_limit={options.time_limit:g} s. {state} Raise time_limit, or narrow "
+            f"The search stopped {when}. {state} Set a longer time_limit, or narrow "
             "the search with n_best=1, max_terms or force_in."
         )
     if not (fitter.full.converged and ranking.converged.all()):

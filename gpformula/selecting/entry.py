@@ -2,30 +2,32 @@
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass
-from time import monotonic
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpformula.criteria.objective import Objective
-from gpformula.estimators.fitting import Fitter
-from gpformula.estimators.problem import Problem
-from gpformula.linalg.arrays import Floats
+from gpformula.criteria.objective import Objective, Wald
+from gpformula.estimators.final import Request, final_fit
+from gpformula.estimators.leverage import bad_leverage
+from gpformula.estimators.problem import Regressand
+from gpformula.linalg.arrays import Bools, Floats, Ints
 from gpformula.progress import progress_bar
 from gpformula.search.search import Ranking, search
 from gpformula.selecting.method import Method
+from gpformula.selecting.reference import Reference, Shared, prepare
 from gpformula.selecting.regression import Regression
-
-# Work that selections on the same rows and columns can share. Each caller keeps its own.
-Shared = dict[Any, Any]
 
 
 @dataclass(frozen=True)
 class Outcome:
-    objective: Objective
+    method: Method
+    reference: Reference
     ranking: Ranking
+    set_aside: Ints  # The final fits ignore these rows.
+
+    @property
+    def objective(self) -> Objective:
+        return self.reference.objective
 
     @property
     def terms(self) -> tuple[int, ...]:
@@ -36,36 +38,68 @@ class Outcome:
     def score(self) -> float:
         return float(self.ranking.scores[0] + self.objective.constant)
 
-    def coefficients(self) -> Floats:
-        """The winner's coefficient for each of the regression's columns; 0 for those that it does not use."""
+    @property
+    def columns(self) -> Bools:
+        """Which of the regression's columns the winner has."""
         problem = self.objective.fitter.problem
-        chosen = problem.columns(self.ranking.models[0])
-        coefficients = np.zeros(len(problem.basis.kept))
-        coefficients[np.flatnonzero(problem.basis.kept)[chosen]] = problem.coefficients(
-            self.ranking.coordinates, chosen
-        )
-        return coefficients
+        chosen = problem.basis.kept.copy()
+        chosen[problem.basis.kept] = problem.columns(self.ranking.models[0])
+        return chosen
 
+    @property
+    def has_final_fits(self) -> bool:
+        """Whether the search fitted each model just as it would be fitted on its own."""
+        problem = self.objective.fitter.problem
+        return not (isinstance(self.objective, Wald) or len(self.reference.rows.lone) or problem.response.held_scale)
 
-def prepare(regression: Regression, method: Method, shared: Shared | None = None) -> Objective:
-    """Fit the full model, and return what scores the others."""
-    shared = {} if shared is None else shared
-    layout, key = regression.layout, regression.layout.max_terms
-    if layout.n_candidates > 40:  # That is plainly too many to list, whatever turns out to be constant.
-        method.check_enumerable(layout)
-    if key not in shared:
-        shared[key] = Problem.build(regression.columns.copy(), regression.y, regression.root_weights, layout)
-    method.check_enumerable(shared[key].layout)
-    if (key, method.estimator) not in shared:
-        shared[key, method.estimator] = Fitter(shared[key], method.estimator, method.options.backend)
-    return method.objective(shared[key, method.estimator])
+    def fitted(self, coordinates: Floats, y: Floats, root_weights: Floats | None, centre: float) -> Floats:
+        """One of the search's fits on the rows that are not set aside: less `centre`, times the root weights."""
+        problem, rows = self.objective.fitter.problem, self.reference.rows
+        fitted = coordinates @ problem.basis.vectors
+        if not len(rows.lone):
+            return fitted
+        roots = np.ones(len(y)) if root_weights is None else root_weights
+        everywhere = (y - centre) * roots
+        everywhere[rows.searched] = fitted + (problem.response.centre - centre) * roots[rows.searched]
+        return np.delete(everywhere, self.set_aside)
+
+    def coefficients(self, regression: Regression) -> tuple[Floats, Bools]:
+        """The winner's coefficient for each of the regression's columns, and which it has; the rest are 0."""
+        fitter, chosen, sample = self.objective.fitter, self.columns, regression.sample
+        coefficients = np.zeros(len(chosen))
+        if self.has_final_fits:
+            coefficients[chosen] = fitter.problem.coefficients(
+                self.ranking.coordinates, chosen[fitter.problem.basis.kept]
+            )
+            return coefficients, chosen
+        chosen = regression.whole_terms(chosen)
+        data = Regressand.of(sample.of_columns(chosen).on_rows(np.delete(np.arange(len(sample.y)), self.set_aside)))
+        full = self.fitted(fitter.full.coordinates, sample.y, sample.root_weights, data.response.centre)
+        fit, _ = final_fit(data, Request(self.method.estimator, full, fitter.full.scale))
+        chosen[np.flatnonzero(chosen)] = data.basis.kept
+        coefficients[chosen] = data.coefficients(fit.coordinates)
+        return coefficients, chosen
 
 
 def select(regression: Regression, method: Method, shared: Shared | None = None) -> Outcome:
-    objective, options = prepare(regression, method, shared), method.options
+    reference, options = prepare(regression, method, shared), method.options
+    rows = reference.rows
+    unjudged = np.intersect1d(rows.far, rows.lone) if len(rows.lone) else rows.lone
+    kept = regression if len(unjudged) else None
     del regression  # Its columns are as large as the data, and the search needs the room.
-    deadline = math.inf if options.time_limit is None else monotonic() + options.time_limit
+
     if options.progress is False:
-        return Outcome(objective, search(objective, options.n_best, deadline))
-    with progress_bar("searching", options.progress) as report:
-        return Outcome(objective, search(objective, options.n_best, deadline, report))
+        ranking = search(reference.objective, options.n_best, **method.clock)
+    else:
+        with progress_bar("searching", options.progress) as report:
+            ranking = search(reference.objective, options.n_best, report=report, **method.clock)
+    outcome = Outcome(method, reference, ranking, rows.set_aside)
+    return outcome if kept is None else replace(outcome, set_aside=_with_bad_lone_rows(kept, outcome, unjudged))
+
+
+def _with_bad_lone_rows(regression: Regression, outcome: Outcome, far_and_lone: Ints) -> Ints:
+    """A far row that the full model fits exactly can still be bad leverage to a winner that lacks its column."""
+    used = np.delete(np.arange(len(regression.sample.y)), outcome.set_aside)
+    winner = regression.sample.of_columns(regression.whole_terms(outcome.columns)).on_rows(used)
+    bad = bad_leverage(winner, regression.predictors.on_rows(used), used.searchsorted(far_and_lone))
+    return np.union1d(outcome.set_aside, used[bad])

@@ -6,29 +6,46 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gpformula.estimators.predictors import Predictors
+from gpformula.estimators.problem import Sample
 from gpformula.linalg.arrays import Bools, Floats, Ints
 from gpformula.linalg.layout import Layout
 
 
 @dataclass(frozen=True)
 class Regression:
-    """Columns in term groups, and a response. Nothing changes these arrays."""
+    """Columns in term groups, a response, and the variables that the columns were made from."""
 
-    columns: Floats  # (k, n), in the layout's order
-    y: Floats
+    sample: Sample  # Its columns are in the layout's order.
     layout: Layout
-    root_weights: Floats | None = None
+    predictors: Predictors
+    clusters: Ints | None = None
+    copies: Ints | None = None  # In a resample, how often each row's original was drawn.
 
     @classmethod
-    def of_array(
-        cls, x: Floats, y: Floats, names: list[str], forced: Bools | None, max_terms: int | None
+    def of_columns(
+        cls,
+        columns: Floats,
+        y: Floats,
+        layout: Layout,
+        root_weights: Floats | None = None,
+        clusters: Ints | None = None,
     ) -> Regression:
-        """An intercept, and one term for each column of `x`, which has the shape (n, m)."""
-        layout, order = Layout.of_columns(names, forced, max_terms)
-        columns = np.ones((len(order), len(y)))
-        columns[np.argsort(order)[1:]] = x.T
-        return cls(columns, y, layout)
+        """An intercept, and then columns that are each a variable."""
+        return cls(Sample(columns, y, root_weights, True), layout, Predictors(columns[1:]), clusters)
 
     def on_rows(self, rows: Ints) -> Regression:
-        root_weights = None if self.root_weights is None else self.root_weights[rows]
-        return replace(self, columns=self.columns.take(rows, axis=1), y=self.y[rows], root_weights=root_weights)
+        """A row may be taken more than once."""
+        return replace(
+            self,
+            sample=self.sample.on_rows(rows),
+            predictors=self.predictors.on_rows(rows),
+            clusters=None if self.clusters is None else self.clusters[rows],
+            copies=np.bincount(rows)[rows],
+        )
+
+    def whole_terms(self, columns: Bools) -> Bools:
+        """All the columns of the blocks that these belong to."""
+        is_held = np.zeros(len(self.layout.widths), bool)
+        is_held[self.layout.owners[columns]] = True
+        return is_held[self.layout.owners]

@@ -2,40 +2,48 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from gpformula.errors import GpError, warn
 from gpformula.inference.selections import searched_regression
-from gpformula.options import is_number
+from gpformula.linalg.basis import orthonormalise
+from gpformula.options import is_number, whole
 from gpformula.results.records import OUTLYING, BootstrapRecord, SelectionRecord
-from gpformula.selecting.entry import prepare
 from gpformula.selecting.method import Method
+from gpformula.selecting.regression import Regression
 from gpformula.studies.parallel import choose_seed, replicate
 from gpformula.studies.resampling import Resampler
 
 ROWS_PER_COLUMN = 5  # a default resample grows to this many, as with fewer they begin to fit exactly
+FEW_CLUSTERS = 15  # It also grows to this many clusters, as fewer say little about how clusters vary.
+PATIENCE = 0.05  # Under the default time limit, a resample needs its best model far more than a proof of it.
 TOLERATED_FAILURES = 0.05
 
 
-def _resample_size(size: Any, with_replacement: bool, n: int, k: int) -> int:
+def _resample_size(size: Any, with_replacement: bool, regression: Regression, k: int) -> int:
+    """In rows, or in clusters if there are any."""
     if not isinstance(with_replacement, bool):
         raise GpError(f"replace={with_replacement!r} is not allowed. Use True or False.")
+    n = count = len(regression.sample.y)
+    units, least, enough = "rows", k + 1, ROWS_PER_COLUMN * k
+    if regression.clusters is not None:
+        units, count = "clusters", int(regression.clusters.max()) + 1
+        least, enough = max(2, math.ceil(least * count / n)), max(FEW_CLUSTERS, math.ceil(enough * count / n))
     if size is None and with_replacement:
-        return min(n, max(n // 2, ROWS_PER_COLUMN * k))
+        return min(count, max(count // 2, enough))
     size = 0.5 if size is None else size
-    is_count = isinstance(size, Integral) and int(size) > 1
-    rows = (int(size) if is_count else round(size * n)) if is_number(size) else 0
-    most = n if with_replacement else n - 1
-    if not k < rows <= most:
+    drawn = (int(size) if size > 1 and size % 1 == 0 else round(size * count)) if is_number(size) else 0
+    most = count if with_replacement else count - 1
+    if not least <= drawn <= most:
         raise GpError(
-            f"size={size!r} is not allowed. Use a number of rows from {k + 1} to {most:,}, or a share of n such as 0.5."
+            f"size={size!r} is not allowed. Use a number of {units} from {least} to {most:,}, or a share such as 0.5."
         )
-    return rows
+    return drawn
 
 
 def bootstrap(
@@ -47,35 +55,32 @@ def bootstrap(
     with_replacement: bool,
     progress: bool | None,
 ) -> BootstrapRecord:
-    analysis, seed = selection.analysis, choose_seed(seed)
+    analysis, seed, n_reps, n_jobs = selection.analysis, choose_seed(whole(seed)), whole(n_reps), whole(n_jobs)
     regression = searched_regression(analysis)
-    problem = prepare(regression, analysis.method).fitter.problem
-    kept = problem.basis.kept
-    is_outlier = np.abs(analysis.full_resid) > max(OUTLYING * analysis.full_scale, 10 * analysis.response.exact_scale)
+    basis = orthonormalise(regression.sample.columns.copy(), None, regression.layout.intercept, regression.layout)
+    informative, k = basis.kept, len(basis.vectors)
+    del basis
+    is_outlier = np.ones(analysis.design.n, bool)
+    is_outlier[analysis.used] = np.abs(analysis.full_resid) > max(
+        OUTLYING * analysis.full_scale, 10 * analysis.response.exact_scale
+    )
     resampler = Resampler(
-        regression=replace(regression, columns=regression.columns[kept], layout=problem.layout),
-        method=Method.of(replace(analysis.options, n_best=1, progress=False)),
+        regression=regression,
+        method=replace(Method.of(replace(analysis.options, n_best=1, progress=False)), patience=PATIENCE),
+        informative=informative,
         inliers=np.flatnonzero(~is_outlier),
         outliers=np.flatnonzero(is_outlier),
-        size=_resample_size(size, with_replacement, problem.n, problem.k),
+        size=_resample_size(size, with_replacement, regression, k),
         replace=with_replacement,
         is_exact=analysis.is_exact,
     )
-    del regression, problem
     (outcomes,) = replicate([resampler], n_reps, seed, n_jobs, "bootstrap", progress)
     good = [outcome for outcome in outcomes if not isinstance(outcome, str)]
-
-    def widened(rows: Any) -> Any:
-        """With a 0 for each column that the whole data left out."""
-        matrix = np.zeros((len(rows), len(kept)))
-        matrix[:, kept] = np.reshape(rows, (len(rows), kept.sum()))
-        return matrix
-
     record = BootstrapRecord(
         selection=selection,
         terms=[one.terms for one in good],
-        coefficients=widened([one.coefficients for one in good]),
-        undetermined={at: widened(one.undetermined) for at, one in enumerate(good) if one.undetermined is not None},
+        coefficients=np.array([one.coefficients for one in good]),
+        undetermined={at: one.undetermined for at, one in enumerate(good) if one.undetermined is not None},
         failures=dict(Counter(outcome for outcome in outcomes if isinstance(outcome, str))),
         n_lost=sum(one.lost_columns for one in good),
         n_unproven=sum(not one.optimal for one in good),

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from gpformula.criteria.criteria import CRITERIA
-from gpformula.errors import GpError, rows_phrase, warn
-from gpformula.estimators.leverage import misleading_rows
+from gpformula.errors import GpError, warn
 from gpformula.inference.selections import searched_regression
 from gpformula.options import MAX_ENUMERATED
 from gpformula.results.records import Analysis, Places
-from gpformula.selecting.entry import Shared, prepare, select
+from gpformula.selecting.entry import select
 from gpformula.selecting.method import Method
+from gpformula.selecting.reference import Shared, prepare
 
 COMPARE_CELLS = 200_000_000  # Fitting this many subsets times rows times columns takes some seconds.
 SECOND_OPINION_SECONDS = 2.0  # A summary must not wait longer for a remark.
@@ -24,9 +24,9 @@ def compare(analysis: Analysis) -> pd.DataFrame:
     for name in CRITERIA:
         method = Method.of(replace(analysis.options, criterion=name, n_best=1))
         if not method.criterion.is_bounded:
-            objective = prepare(regression, analysis.method, shared)
+            objective = prepare(regression, analysis.method, shared).objective
             most = MAX_ENUMERATED if method.estimator.loss.is_convex else COMPARE_CELLS // objective.fit_cost
-            if (objective.layout.n_models or np.inf) > most:
+            if (objective.layout.n_subsets or np.inf) > most:
                 skipped.append(name)
                 continue
         outcome = select(regression, method, shared)
@@ -50,17 +50,3 @@ def least_squares_choice(analysis: Analysis) -> Places | None:
     except GpError:  # An outlier too large for squares is no reason to withhold the robust result.
         return None
     return outcome.terms if outcome.ranking.optimal else None
-
-
-def leverage_notice(analysis: Analysis) -> list[str]:
-    estimator = analysis.method.estimator
-    if not estimator.is_robust or estimator.is_anchored or analysis.is_exact:
-        return []
-    problem = prepare(searched_regression(analysis), analysis.method).fitter.problem
-    if problem.k > 150 or not len(rows := misleading_rows(problem, analysis.full_resid, estimator)):
-        return []
-    rows[:12].sort()
-    return [
-        f"Bad leverage is misleading this fit: {rows_phrase(analysis.design.index[rows], 12)} "
-        '(far out in the predictors, and off the pattern of the rest). Use estimator="mm".'
-    ]

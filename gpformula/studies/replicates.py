@@ -33,7 +33,7 @@ def models(record: BootstrapRecord) -> pd.DataFrame:
 
 def _search_coding(record: BootstrapRecord) -> Coding:
     analysis = record.selection.analysis
-    return search_coding(analysis.design, analysis.forced, analysis.options.max_terms)[0]
+    return search_coding(analysis.design, analysis.constraints, analysis.options.max_terms)[0]
 
 
 def coefficients(record: BootstrapRecord) -> pd.DataFrame:
@@ -56,7 +56,7 @@ def coefficients(record: BootstrapRecord) -> pd.DataFrame:
 
 def _stretch(record: BootstrapRecord) -> float:
     """From the spread of the resamples' estimates to that of an estimate from all the data."""
-    n = record.selection.analysis.design.n
+    n = record.population[0]
     return (record.size / (n if record.replace else n - record.size)) ** 0.5
 
 

@@ -1,6 +1,7 @@
 """One bootstrap replicate: draw rows, select again, and report the winner's coefficients."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -29,44 +30,62 @@ class Resampler:
 
     regression: Regression
     method: Method
+    informative: Bools  # These columns are not redundant in the whole data.
     inliers: Ints
     outliers: Ints
     size: int
     replace: bool
     is_exact: bool
 
+    @cached_property
+    def _members(self) -> list[Ints]:
+        """Each cluster's rows."""
+        clusters = self.regression.clusters
+        assert clusters is not None
+        return np.split(np.argsort(clusters, kind="stable"), np.cumsum(np.bincount(clusters))[:-1])
+
+    def _pick(self, rng: np.random.Generator, among: Ints, count: int) -> Ints:
+        return (
+            among[(rng.random(count) * len(among)).astype(np.intp)] if self.replace else rng.permutation(among)[:count]
+        )
+
     def draw(self, rng: np.random.Generator) -> Ints:
-        n_outliers = int(self.size * len(self.outliers) / len(self.regression.y) + rng.random())
+        """Rows, or clusters if there are any."""
+        if self.regression.clusters is not None:
+            return self._pick(rng, np.arange(len(self._members)), self.size)
+        n_outliers = int(self.size * len(self.outliers) / len(self.regression.sample.y) + rng.random())
         strata = (self.outliers, n_outliers), (self.inliers, self.size - n_outliers)
-        if self.replace:
-            return np.concatenate([rows[(rng.random(count) * len(rows)).astype(np.intp)] for rows, count in strata])
-        return np.concatenate([rng.permutation(rows)[:count] for rows, count in strata])
+        return np.concatenate([self._pick(rng, rows, count) for rows, count in strata])
+
+    def _resample(self, drawn: Ints) -> Regression:
+        if self.regression.clusters is None:
+            return self.regression.on_rows(drawn)
+        members = [self._members[cluster] for cluster in drawn]
+        anew = np.repeat(np.arange(len(drawn)), list(map(len, members)))  # A cluster that is drawn twice is two.
+        return replace(self.regression.on_rows(np.concatenate(members)), clusters=anew)
 
     def __call__(self, rng: np.random.Generator) -> Replicate | str:
         """A replicate, or why there is none."""
-        rows = self.draw(rng)
+        resample = self._resample(self.draw(rng))
         try:
-            outcome = select(self.regression.on_rows(rows), self.method)
+            outcome = select(resample, self.method)
+            if outcome.objective.fitter.full.is_exact and not self.is_exact:
+                return "an exact fit"
+            coefficients, determined = outcome.coefficients(resample)
         except GpError:
             return "no usable fit"
-        fitter = outcome.objective.fitter
-        if fitter.full.is_exact and not self.is_exact:
-            return "an exact fit"
-        used = fitter.problem.basis.kept.copy()
-        has_lost = not used.all()
-        used[used] = fitter.problem.columns(outcome.ranking.models[0])
-        undetermined = self._undetermined(rows, used) if has_lost else None
-        return Replicate(outcome.terms, outcome.coefficients(), undetermined, has_lost, outcome.ranking.optimal)
+        has_lost = bool((self.informative & ~outcome.objective.fitter.problem.basis.kept).any())
+        undetermined = self._undetermined(resample, determined)
+        return Replicate(outcome.terms, coefficients, undetermined, has_lost, outcome.ranking.optimal)
 
-    def _undetermined(self, rows: Ints, used: Bools) -> Floats | None:
+    def _undetermined(self, resample: Regression, determined: Bools) -> Floats | None:
         """For each column that a chosen term lost, the combination of columns that is 0 on this resample."""
-        owners = self.regression.layout.owners
-        lost = np.flatnonzero(np.isin(owners, owners[used]) & ~used)
+        lost = np.flatnonzero(resample.whole_terms(determined) & ~determined & self.informative)
         if not len(lost):
             return None
-        units = np.abs(self.regression.columns).max(axis=1)
-        sample = self.regression.columns[:, rows] / units[:, None]
-        directions = np.zeros((len(lost), len(used)))
-        directions[:, used] = -np.linalg.lstsq(sample[used].T, sample[lost].T)[0].T
+        units = np.abs(self.regression.sample.columns).max(axis=1).clip(1e-300)
+        columns = resample.sample.columns / units[:, None]
+        directions = np.zeros((len(lost), len(determined)))
+        directions[:, determined] = -np.linalg.lstsq(columns[determined].T, columns[lost].T)[0].T
         directions[np.arange(len(lost)), lost] = 1
         return np.where(np.abs(directions) > 1e-7, directions / units, 0.0)

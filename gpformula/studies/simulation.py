@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -14,15 +14,17 @@ import pandas as pd
 
 from gpformula.criteria.criteria import CRITERIA
 from gpformula.criteria.objective import Objective
+from gpformula.design.arrays import cluster_codes
 from gpformula.errors import GpError, check_choice, names_unknown_options, warn
 from gpformula.estimators.fitting import Fitter
 from gpformula.estimators.metric import PLAIN
-from gpformula.linalg.arrays import Floats
+from gpformula.linalg.arrays import Floats, Ints
 from gpformula.linalg.layout import Layout, forced_columns
 from gpformula.options import Options, check_count, check_size
 from gpformula.search.search import search
-from gpformula.selecting.entry import Shared, select
+from gpformula.selecting.entry import select
 from gpformula.selecting.method import Method
+from gpformula.selecting.reference import Shared
 from gpformula.selecting.regression import Regression
 from gpformula.studies.parallel import choose_seed, replicate
 
@@ -38,7 +40,7 @@ ERROR_LAWS: dict[str, Law] = {
 }
 OUTLIER_FACTOR = 50
 MOST_NOISE_TERMS = 12  # efficiency must fit nearly every superset of the true model
-_SETTINGS = ("criterion", "penalty", "scale", "estimator", "tuning", "max_terms", "time_limit")
+_SETTINGS = ("criterion", "penalty", "scale", "estimator", "tuning", "cov", "max_terms", "time_limit")
 
 Choice = tuple[tuple[int, ...], float, float, bool]  # the terms, their loss, the least loss, whether proven
 
@@ -74,22 +76,32 @@ class _Experiment:
     criteria: list[tuple[Method, Layout]]
     order: Any  # of the columns, as the layouts have them
     efficiency: bool
+    clusters: Ints | None
 
     def __call__(self, rng: np.random.Generator) -> list[Choice]:
         columns, y, mean = draw_sample(rng, self.coefficients, self.n, self.design, self.errors, self.n_outliers)
-        columns, shared = columns[self.order], Shared()
-        least: dict[Fitter, float] = {}
-        choices = []
+        regression = Regression.of_columns(columns[self.order], y, self.criteria[0][1], clusters=self.clusters)
+        shared, least, choices = Shared(), dict[Fitter, float](), []
         for method, layout in self.criteria:
-            outcome = select(Regression(columns, y, layout), method, shared)
-            fitter = outcome.objective.fitter
-            truth = fitter.problem.basis.vectors @ (mean - fitter.problem.response.centre)
+            outcome = select(replace(regression, layout=layout), method, shared)
+            fitter, gaps = (
+                outcome.objective.fitter,
+                outcome.coefficients(regression)[0] @ regression.sample.columns - mean,
+            )
             if self.efficiency and fitter not in least:
-                oracle = Objective(fitter, 1.0, np.zeros(fitter.problem.k + 1), metric=PLAIN, target=truth)
-                least[fitter] = float(search(oracle, 1).scores[0])
-            gap = outcome.ranking.coordinates - truth
-            choices.append((outcome.terms, float(gap @ gap), least.get(fitter, math.nan), outcome.ranking.optimal))
+                least[fitter] = _least_loss(fitter, mean, outcome.reference.rows.searched)
+            choices.append((outcome.terms, float(gaps @ gaps), least.get(fitter, math.nan), outcome.ranking.optimal))
         return choices
+
+
+def _least_loss(fitter: Fitter, mean: Floats, rows: Ints) -> float:
+    """The squared error of the subset that is nearest the truth on the rows that were used, scaled up to all rows."""
+    problem = fitter.problem
+    centred = mean[rows] - problem.response.centre
+    truth = problem.basis.vectors @ centred
+    oracle = Objective(fitter, 1.0, np.zeros(problem.k + 1), metric=PLAIN, target=truth)
+    beyond = centred - truth @ problem.basis.vectors
+    return float(search(oracle, 1).scores[0] + beyond @ beyond) * len(mean) / len(rows)
 
 
 def _checked(values: Any, shape: tuple[int, ...], name: str) -> Floats:
@@ -151,6 +163,7 @@ def gp_simulate(
     outliers: int | Iterable[int] = 0,
     criteria: Any = ("gp", "bic", "aic"),
     force_in: Any = (),
+    cluster: Any = None,
     efficiency: bool = True,
     n_reps: int = 1000,
     seed: int | None = None,
@@ -175,6 +188,8 @@ def gp_simulate(
         All see the same data.
     force_in : names or positions of predictors
         Unless the design is a DataFrame, they are named x1, x2, ...
+    cluster : array of shape (n,), optional
+        Each row's group, as for `gp_select`. Give `design` and `errors` functions that draw rows in those groups.
     efficiency : bool
         Whether to compute it. With more than 12 zero coefficients it is NaN.
     seed, n_jobs
@@ -219,7 +234,8 @@ def gp_simulate(
     efficiency = efficiency and int((beta[1:] == 0).sum()) <= MOST_NOISE_TERMS
     cells = list(product(sizes, laws, counts))
     tasks = [
-        _Experiment(beta, design, laws[law], size, count, searches, order, efficiency) for size, law, count in cells
+        _Experiment(beta, design, laws[law], size, count, searches, order, efficiency, cluster_codes(cluster, size))
+        for size, law, count in cells
     ]
     seed = choose_seed(seed)
     rows, n_unproven = [], 0

@@ -196,7 +196,7 @@ def test_bad_options(mixed, options, message):
         gp_select("y ~ a * b", mixed, **options)
 
 
-def test_weights_are_inverse_variances(mixed):
+def test_weights_are_inverse_variances(mixed, plain_huber):
     data = mixed[[*"abcy"]].assign(w=1.0 + np.arange(120) % 4)
     data.loc[0, "w"], data.loc[1, "w"] = 0, np.nan
     result = gp_select("y ~ .", data, weights="w")

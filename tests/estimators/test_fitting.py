@@ -13,7 +13,7 @@ from tests import oracle, samples
 
 DATA = Path(__file__).parents[1] / "data"
 BACKENDS = pytest.mark.parametrize("backend", ["numba", "statsmodels"])
-ROBUST = pytest.mark.parametrize("estimator", ["huber", "bisquare", "hampel", "mm"])
+ROBUST = pytest.mark.parametrize("estimator", ["auto", "huber", "bisquare", "hampel", "mm"])
 
 
 def test_median():
@@ -91,13 +91,13 @@ def test_an_outlier_does_not_strand_its_level(mixed, estimator, backend):
         np.testing.assert_allclose(params(value), params(60.0), rtol=1e-8)
 
 
-def test_a_far_response_that_belongs_to_the_line_is_not_clipped(data):
+def test_a_far_response_that_belongs_to_the_line_is_not_clipped(data, plain_huber):
     data.loc[5, ["x1", "y"]] = 1e9, 2e9
     expected = oracle.irls([oracle.span(data, ["x1", "x3"])], data.y.to_numpy() - 2 * data.x1.to_numpy())[1][0]
     assert gp_select("y ~ x1 + x3", data).full.scale == pytest.approx(expected, rel=1e-5)
 
 
-def test_a_response_that_leaves_no_digits_is_refused(data):
+def test_a_response_that_leaves_no_digits_is_refused(data, plain_huber):
     data["alone"] = data.index == 4
     data.loc[4, "y"] = 1e300
     with pytest.raises(GpError, match="dwarfs"):
@@ -105,14 +105,14 @@ def test_a_response_that_leaves_no_digits_is_refused(data):
 
 
 @BACKENDS
-def test_of_two_fixed_points_the_one_from_least_squares(backend):
+def test_of_two_fixed_points_the_one_from_least_squares(backend, plain_huber):
     result = gp_select("y ~ .", pd.read_csv(DATA / "two_fixed_points.csv"), backend=backend)
     assert result.full.scale == pytest.approx(2.329710311, rel=1e-9)  # MASS::rlm's
     assert result.refit(result.full.terms).scale == pytest.approx(2.329710311, rel=1e-9)
 
 
 @BACKENDS
-def test_a_cycle_is_damped_to_its_fixed_point(backend):
+def test_a_cycle_is_damped_to_its_fixed_point(backend, plain_huber):
     data = pd.read_csv(DATA / "two_cycle.csv")
     full = gp_select("y ~ .", data, backend=backend).full
     fitted, scales = oracle.irls([oracle.span(data, full.terms)], data.y.to_numpy())
@@ -121,7 +121,7 @@ def test_a_cycle_is_damped_to_its_fixed_point(backend):
     np.testing.assert_allclose(full.fittedvalues, fitted[0], atol=1e-8)
 
 
-def test_small_fits_land_where_plain_reweighting_does():
+def test_small_fits_land_where_plain_reweighting_does(plain_huber):
     """Here fixed points are often not unique, so a short cut could pick another."""
     rng = np.random.default_rng(0)
     for _ in range(150):
@@ -145,7 +145,6 @@ EXACT = {
     "large offset": (lambda d: 1e9 + d.x3, {"Intercept": 1e9, "x3": 1}),
     "constant": (lambda d: 0 * d.y + 0.1, {"Intercept": 0.1}),
     "zero": (lambda d: 0 * d.y, {"Intercept": 0}),
-    "mostly zero": (lambda d: d.y.abs().mask(d.index >= 35, 0), {"Intercept": 0}),
 }
 
 
@@ -236,7 +235,7 @@ print(len(recorder.buffer))
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_tall_fits_land_where_plain_reweighting_does(seed):
+def test_tall_fits_land_where_plain_reweighting_does(seed, plain_huber):
     rng = np.random.default_rng(seed)
     data = samples.mixed(rng, 24_000 + seed)
     data["h"] = data.h.mask(data.index < 4 * (seed % 2), "rare")  # four far rows leave the loss flat

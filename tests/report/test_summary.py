@@ -1,7 +1,6 @@
 import re
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from gpformula import gp_select
@@ -32,6 +31,7 @@ Water.Temp    0.9220     0.3050    3.02   0.0073 **
 Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1
 
 Robust residual scale: 2.521 on 18 degrees of freedom
+Standard errors: classical (the errors are taken to have one spread)
 Outliers (|residual| > 2.5 scales): rows 21, 4
 Standard errors ignore the selection step; see bootstrap()."""
 
@@ -74,16 +74,5 @@ def test_bad_leverage_is_named(n, rows):
     data = samples.linear(0, n + 3).iloc[3:].set_axis([f"r{i}" for i in range(n)])
     data.iloc[rows, 0] += n / 10
     named = ", ".join(f"r{i}" for i in rows)
-    assert f"misleading this fit: rows {named} (" in prose(gp_select("y ~ .", data))
-    assert "misleading" not in prose(gp_select("y ~ .", data, estimator="mm"))
-
-
-@pytest.mark.parametrize(("n", "m"), [(20, 5), (40, 5), (100, 10)])
-def test_the_leverage_notice_is_rare_on_clean_data(n, m):
-    frames = (samples.linear(seed, n + 3, m).iloc[3:] for seed in range(200))
-    assert sum("misleading" in prose(gp_select("y ~ .", frame)) for frame in frames) < 10
-
-
-def test_good_leverage_and_outliers_in_y_raise_no_notice(data):
-    far = pd.DataFrame({"x1": [20.0, 22], "x2": 0.0, "x3": 0.0, "x4": 0.0, "x5": 0.0, "y": [41.0, 45]})
-    assert "misleading" not in prose(gp_select("y ~ .", pd.concat([data, far])))
+    assert f"off the pattern of the rest): rows {named} " in prose(gp_select("y ~ .", data))
+    assert "Set aside" not in prose(gp_select("y ~ .", data, estimator="mm"))

@@ -53,7 +53,7 @@ def test_no_resample_is_flooded_with_outliers(data, drawn):
 
 
 @pytest.mark.parametrize("rare", ["a", "z"])
-def test_a_lost_level(mixed, drawn, rare):
+def test_a_lost_level(mixed, plain_huber, drawn, rare):
     data = mixed.assign(
         f=mixed.f.mask(mixed.index < 2, rare), y=mixed.y.mask(mixed.index < 2, 2 * mixed.a - 2 * mixed.b + 50)
     )

@@ -21,7 +21,7 @@ def test_rates_and_efficiency_equal_brute_force(estimator):
         design=lambda rng, n: xs.append(rng.normal(size=(n, 4))) or xs[-1],
         errors=lambda rng, n: errors.append(rng.standard_t(4, n)) or errors[-1],
         outliers=1,
-        criteria={"it": {"estimator": estimator}},
+        criteria={"it": {"estimator": estimator, "cov": "classical"}},
         n_reps=40,
         seed=0,
     ).iloc[0]

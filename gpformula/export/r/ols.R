@@ -1,9 +1,8 @@
 psi <- function(u) u
-slope <- function(u) 1
+slope <- function(u) rep(1, length(u))
 rho <- function(u) u^2 / 2
 
-estimate <- function(x, y, full) {
+estimate <- function(x, y, ...) {
   fit <- lm.fit(x, y, tol = 1e-11)
-  sigma <- sqrt(sum(fit$residuals^2) / fit$df.residual)
-  list(coef = coef(fit), se = sigma * sqrt(diag(chol2inv(qr.R(fit$qr)))), scale = sigma, tau = sigma)
+  list(coef = coef(fit), scale = sqrt(sum(fit$residuals^2) / fit$df.residual))
 }

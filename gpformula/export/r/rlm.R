@@ -13,17 +13,17 @@ rho <- function(u) {
   ))
 }
 
-estimate <- function(x, y, full) {
+estimate <- function(x, y, rule = "MAD") {
   step <- function(start, steps) {
-    suppressWarnings(MASS::rlm(x, y, psi = weight, init = start, acc = 0, maxit = steps))
+    suppressWarnings(MASS::rlm(x, y, psi = weight, init = start, scale.est = rule, k2 = tuning[[1]], acc = 0, maxit = steps))
   }
   fit <- step("ls", 25)
   for (round in 1:400) {
+    if (fit$s <= held_scale / 10) return(list(scale = 0))
     before <- fit
-    fit <- step(coef(fit), 25)
+    fit <- step(coef(fit), if (rule == "MAD") 25 else 2000)  # Each call starts its scale from the MAD.
     if (max(abs(fitted(fit) - fitted(before))) <= 1e-12 * fit$s + 1e-14 * max(abs(fitted(fit)))) break
-    if (round > 100) fit$coefficients <- (coef(fit) + coef(before)) / 2  # damps a cycle
+    if (round > 100) fit$coefficients <- (coef(fit) + coef(before)) / 2  # This damps a cycle.
   }
-  report <- summary(fit, method = "XtX")
-  list(coef = coef(fit), se = coef(report)[, "Std. Error"], scale = fit$s, tau = report$stddev)
+  list(coef = coef(fit), scale = fit$s, tau = summary(fit, method = "XtX")$stddev)
 }

@@ -1,0 +1,104 @@
+"""The predictors as variables, and how far out each row is among them.
+
+Squares, splines and dummies would make ordinary rows look remote, and would make the answer depend on how terms
+are coded. So farness, and the test for unequal variances, look at the variables themselves.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gpformula.estimators.kernels import MAD_CONSTANT
+from gpformula.linalg.arrays import Bools, Floats, Ints
+
+FAR = 3.5  # About one normal value in 2,000 is beyond this many MADs.
+FARTHEST = 1e6  # Scores stop here, so that their squares are safe.
+MOST_TIED = 0.25  # A variable with this share of its rows at the median is discrete, and hides no cluster.
+START_CELLS = 4_000  # Rows times starts in the search for a cluster. Small data needs every row as a start.
+LEAST_STARTS = 3  # In large data the overall skewness alone points to a cluster.
+N_TURNS = 4  # Its power iteration converges cubically or not at all.
+
+
+@dataclass(frozen=True)
+class Predictors:
+    numeric: Floats | Sequence[Floats]  # Each has a value for every row.
+    factors: Sequence[Ints] = ()
+
+    def on_rows(self, rows: Ints) -> Predictors:
+        numeric = self.numeric
+        taken = numeric.take(rows, axis=1) if isinstance(numeric, np.ndarray) else [one[rows] for one in numeric]
+        return Predictors(taken, [codes[rows] for codes in self.factors])
+
+    @cached_property
+    def _standardised(self) -> tuple[Floats, Bools]:
+        return robust_scores(np.array(self.numeric, float, ndmin=2))
+
+    @property
+    def scores(self) -> Floats:
+        """(variables, n): each value's distance from its variable's median, in MADs."""
+        return self._standardised[0]
+
+    def farness(self) -> Floats:
+        """Each row's largest score, on a variable or on a combination of them that has outliers of its own."""
+        scores, is_continuous = self._standardised
+        farness = np.maximum(scores.max(axis=0), -scores.min(axis=0))
+        central = farness <= FAR
+        q, n = int(is_continuous.sum()), int(central.sum())
+        if q > 1 and n > 2 * q:
+            some = (scores if is_continuous.all() else scores[is_continuous]).compress(central, axis=1)
+            hidden = np.abs(robust_scores(_suspicious_combinations(some))[0]).max(axis=0)
+            farness[central] = np.maximum(farness[central], hidden)
+        return farness
+
+
+def _medians(values: Floats) -> Floats:
+    n = values.shape[1]
+    parted = np.partition(values, n // 2, axis=1)
+    upper = parted[:, n // 2]
+    return upper.copy() if n % 2 else 0.5 * upper + 0.5 * parted[:, : n // 2].max(axis=1)
+
+
+def robust_scores(values: Floats) -> tuple[Floats, Bools]:
+    """Overwrite each row of `values` with its scores. Also says which of them are continuous.
+
+    Values that tie with the median are left out of the MAD, so a dummy or a mostly-zero amount has a spread too.
+    """
+    n = values.shape[1]
+    centres = _medians(values)[:, None]
+    values -= centres
+    sizes = np.abs(values)
+    n_tied = (sizes <= 1e-14 * np.abs(centres)).sum(axis=1)
+    spreads = _medians(sizes)
+    if (has_ties := n_tied > 1).any():
+        ordered, ties = np.sort(sizes[has_ties], axis=1), n_tied[has_ties]
+        spreads[has_ties] = np.where(ties < n, ordered[np.arange(len(ties)), (ties + n - 1) // 2], np.inf)
+    with np.errstate(over="ignore"):
+        values /= (spreads / MAD_CONSTANT)[:, None]
+    return values.clip(-FARTHEST, FARTHEST, out=values), n_tied < max(MOST_TIED * n, 2)
+
+
+def _suspicious_combinations(scores: Floats) -> Floats:
+    """Combinations of the variables in which a cluster that is odd only in its correlations would stand out.
+
+    After whitening, such a cluster makes one direction skewed. The power iteration on third moments finds it, from
+    the rows that are farthest out and from the overall skewness.
+    """
+    scores -= scores.mean(axis=1, keepdims=True)
+    spreads, axes = np.linalg.eigh(scores @ scores.T)
+    varies = spreads > 1e-10 * spreads[-1]
+    white = (axes[:, varies] / np.sqrt(spreads[varies])).T @ scores
+    squares = np.einsum("ij,ij->j", white, white)
+    # The choice is by value and not by rank, so that tied rows are treated alike in any order.
+    n_starts = max(LEAST_STARTS, START_CELLS // len(squares))
+    edge = np.partition(squares, -n_starts - 1)[-n_starts - 1] if len(squares) > n_starts else 0.0
+    starts = np.flatnonzero(squares > edge * (1 + 1e-9) + 1e-12)
+    directions = np.vstack([white @ squares, white[:, starts].T])
+    for _ in range(N_TURNS):
+        along = directions @ white
+        directions = np.square(along, out=along) @ white.T
+        directions /= np.linalg.norm(directions, axis=1, keepdims=True) + 1e-9
+    return directions @ white
