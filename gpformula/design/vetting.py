@@ -65,7 +65,8 @@ def why_identifier(name: str, values: Values, leads_others: bool) -> str | None:
         return None
     if _NAMES_A_UNIT.fullmatch(name) or _CAMEL_CASE_ID.fullmatch(name):
         # Repeated text is a sound factor, but the codes of many groups mean nothing as a number.
-        is_code = (len(distinct) > FEW_LEVELS or (distinct >= LARGEST_EXACT).any()) and not isinstance(values, Factor)
+        is_numeric = not isinstance(values, Factor) or (values.is_text and read_text(values).kind == "numbers")
+        is_code = is_numeric and (len(distinct) > FEW_LEVELS or (distinct >= LARGEST_EXACT).any())
         return "an identifier" if is_unique or is_code else None
     counts_rows = is_unique and distinct[0] in (0, 1) and distinct[-1] - distinct[0] == len(distinct) - 1
     return "row numbers" if counts_rows and not isinstance(values, Factor) and (name != "X" or leads_others) else None

@@ -32,6 +32,7 @@ def suggested(formula, data, **options):
         ("id", [f"{row:05}" for row in ROWS], "identifier"),
         ("id", ROWS + 2**60, "identifier"),
         ("school_id", ROWS % 30, "identifier"),
+        ("subject", [str(row % 30).replace("7", "7a") for row in ROWS], "identifier"),
         ("userId", ROWS[::-1], "identifier"),
         ("obs", ROWS + 1, "row numbers"),
         ("X", ROWS + 1, "row numbers"),
