@@ -136,6 +136,33 @@ class Aic(Criterion):
         return LogLikelihood(fitter, 2 * _sizes(fitter))
 
 
+class Aicc(Criterion):
+    """Hurvich and Tsai's AIC for small samples, with every constant. K counts the error variance too: it is p + 1."""
+
+    name, title, own_estimator = "aicc", "AICc", "ols"
+    formula = "-2 log(L) + 2K n/(n - K - 1), K = p + 1"
+
+    # AICc is not defined without spare rows. Dividing by this instead costs more than any fit can gain.
+    NO_SPARE_ROWS = 1e-3
+
+    def objective(self, fitter: Fitter) -> Objective:
+        problem = fitter.problem
+        n, counts = problem.n, _sizes(fitter) + 1
+        if n <= (needed := int(problem.layout.sizes(problem.layout.required)) + 2):
+            raise GpError(f"AICc needs more than {needed} rows for the smallest model, and has {n}. Use 'aic'.")
+        objective = LogLikelihood(fitter, 2 * counts * n / np.maximum(n - counts - 1, self.NO_SPARE_ROWS))
+        objective.constant += n * math.log(2 * math.pi * math.e)
+        if problem.basis.intercept:  # Its column holds the roots of the weights, which the likelihood has too.
+            roots = problem.basis.units[0] * problem.basis.loadings[0, 0] * problem.basis.vectors[0]
+            objective.constant -= 2 * float(np.log(np.abs(roots)).sum())
+        return objective
+
+    def r_definition(self, objective: Objective) -> str:
+        weights = " - sum(log(data$.weight[searched]))" if objective.layout.intercept else ""
+        price = f"2 * (p + 1) * n / max(n - p - 2, {self.NO_SPARE_ROWS})"
+        return f"n * (log(2 * pi * sum(fit$resid^2) / n) + 1){weights} + {price}"
+
+
 class Bic(Criterion):
     name, title, own_estimator = "bic", "BIC", "ols"
     formula, r_formula = "n log(RSS/n) + p log(n)", "n * log(sum(fit$resid^2) / n) + p * log(n)"

@@ -131,11 +131,11 @@ def test_a_weighted_prediction_interval_needs_weights(data):
 def test_compare(mixed):
     terms = ["a", "b", "c", "d", "f", "a:f"]
     table = gp_select(samples.formula_of(terms), mixed, force_in="d").compare()
-    assert list(table.index) == ["gp", "aic", "bic", "cp", "rfpe", "rbic"]
-    for name in table.index:
+    assert list(table.index) == ["gp", "aic", "aicc", "bic", "cp", "rfpe", "rbic"]
+    for name in table.index.drop("aicc"):
         oracle.assert_table(table.loc[[name]], oracle.brute_force(mixed, terms, criterion=name, force_in=["d"])[:1])
     with pytest.warns(GpWarning, match="Skipped rfpe and rbic"):
-        assert len(gp_select("y ~ .", samples.linear(0, 200, 30)).compare()) == 4
+        assert len(gp_select("y ~ .", samples.linear(0, 200, 30)).compare()) == 5
 
 
 def test_a_pickle_predicts_in_another_process(mixed, tmp_path):
