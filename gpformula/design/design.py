@@ -118,7 +118,8 @@ class Design:
         if "daily" in variable.units:
             self.notes.append(f"{variable.label} is counted in {'days' if variable.units['daily'] else 'seconds'}.")
         if unit := variable.expression.unit:
-            self.notes.append(f"{variable.label} is counted in {dict(secs='seconds', mins='minutes').get(unit, unit)}.")
+            unit = {"secs": "seconds", "mins": "minutes"}.get(unit, unit)
+            self.notes.append(f"{variable.label} is counted in {unit}.")
         if not isinstance(values, Factor):
             return values
         values, unused = values.used()

@@ -44,6 +44,8 @@ class GpRegressor(RegressorMixin, BaseEstimator):
         By default every row is fitted and gets a prediction.
     unseen : {"average", "missing", "error"}
         What a level that the fitted rows did not have predicts. A fold often has such levels.
+    cluster : str, optional
+        The column of X that groups the rows.
     context : mapping, optional
         The functions and variables of your own that the formula uses.
 
@@ -63,7 +65,11 @@ class GpRegressor(RegressorMixin, BaseEstimator):
         scale: str | float = Options.scale,
         estimator: str = Options.estimator,
         tuning: Any = Options.tuning,
+        cov: str = Options.cov,
+        cluster: str | None = None,
         force_in: str | Iterable[str] = (),
+        never_together: Iterable[Iterable[str]] = (),
+        only_with: Mapping[str, str | Iterable[str]] | None = None,
         max_terms: int | None = Options.max_terms,
         n_best: int | None = Options.n_best,
         missing: str = "fill",
@@ -79,7 +85,11 @@ class GpRegressor(RegressorMixin, BaseEstimator):
         self.scale = scale
         self.estimator = estimator
         self.tuning = tuning
+        self.cov = cov
+        self.cluster = cluster
         self.force_in = force_in
+        self.never_together = never_together
+        self.only_with = only_with
         self.max_terms = max_terms
         self.n_best = n_best
         self.missing = missing

@@ -1,3 +1,4 @@
+import inspect
 import pickle
 
 import numpy as np
@@ -17,7 +18,8 @@ NOT_REPEATS = "The weights are inverse variances, so a weight of 2 is not a repe
 @pytest.mark.filterwarnings("ignore")
 def test_check_estimator():
     expected = {f"check_sample_weight_equivalence_on_{kind}_data": NOT_REPEATS for kind in ("dense", "sparse")}
-    checks = check_estimator(GpRegressor(), expected_failed_checks=expected, on_fail=None)
+    # Those two checks fit 30 columns to 9 distinct rows, where no search can finish.
+    checks = check_estimator(GpRegressor(time_limit=1), expected_failed_checks=expected, on_fail=None)
     assert {check["check_name"]: check["exception"] for check in checks if check["status"] == "failed"} == {}
     assert sum(check["status"] == "passed" for check in checks) > 40
 
@@ -67,3 +69,14 @@ def test_cross_validation_predicts_rows_with_gaps_and_new_levels(mixed):
 def test_bad_options(mixed, options, message):
     with pytest.raises(GpError, match=message):
         GpRegressor(**options).fit(mixed.drop(columns="y"), mixed.y)
+
+
+def test_a_column_of_x_gives_the_clusters(mixed):
+    data = mixed.assign(site=np.arange(120) % 30)
+    selection = GpRegressor(cluster="site").fit(data.drop(columns="y"), data.y).selection_
+    assert selection.cov == "cluster"
+    pd.testing.assert_series_equal(selection.best.bse, gp_select("y ~ .", data, cluster="site").best.bse)
+
+
+def test_it_has_every_option_of_gp_select():
+    assert set(inspect.signature(gp_select).parameters) - set(GpRegressor().get_params()) == {"data", "weights"}
