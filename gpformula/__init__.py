@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from gpformula.errors import GpError, GpWarning
 
 if TYPE_CHECKING:
+    from gpformula.api.average import Average
     from gpformula.api.bootstrap import Bootstrap
     from gpformula.api.entry import gp_select
     from gpformula.api.fit import Fit
@@ -18,13 +19,24 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 # GpSelector and GpRegressor are public too, but `import *` must work without scikit-learn.
-__all__ = ["Bootstrap", "Fit", "Selection", "GpError", "GpWarning", "gp_select", "gp_simulate", "plot_simulation"]
+__all__ = [
+    "Average",
+    "Bootstrap",
+    "Fit",
+    "Selection",
+    "GpError",
+    "GpWarning",
+    "gp_select",
+    "gp_simulate",
+    "plot_simulation",
+]
 
 # Loaded on first use, so that `gpformula --help` does not wait for pandas.
 _HOMES = {
     "gp_select": "gpformula.api.entry",
     "Selection": "gpformula.api.selection",
     "Fit": "gpformula.api.fit",
+    "Average": "gpformula.api.average",
     "Bootstrap": "gpformula.api.bootstrap",
     "gp_simulate": "gpformula.studies.simulation",
     "plot_simulation": "gpformula.report.study_plots",

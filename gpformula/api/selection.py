@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from gpformula.api.average import Average
 from gpformula.api.bootstrap import Bootstrap
 from gpformula.api.fit import Fit
 from gpformula.api.holder import Holder
@@ -24,6 +25,7 @@ from gpformula.report.layout import Summary
 from gpformula.report.summaries import summarise_ranking, summarise_selection
 from gpformula.results.records import Model, Search, SelectionRecord
 from gpformula.selecting.reference import Reference, prepare
+from gpformula.studies.averaging import MAX_MODELS, average, by_size
 from gpformula.studies.comparing import compare, least_squares_choice
 
 
@@ -151,6 +153,17 @@ class Selection(Holder[SelectionRecord]):
         A criterion that must fit every subset is skipped, with a warning, when there are too many.
         """
         return compare(self.record.analysis)
+
+    def average(self, delta: float | None = 10, *, max_models: int = MAX_MODELS) -> Average:
+        """Average the models that score within `delta` of the best, or all for None, with weights exp(-delta/2).
+
+        If there are more than `max_models`, or `time_limit` runs out, the best are used, with a warning.
+        """
+        return Average(average(self.record, self.reference.objective, delta, max_models), selection=self)
+
+    def by_size(self) -> pd.DataFrame:
+        """The best model for each number of terms, forced ones included: `terms`, `p`, `score`, `delta`, `optimal`."""
+        return by_size(self.record, self.reference.objective)
 
     def bootstrap(
         self,

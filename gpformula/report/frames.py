@@ -3,19 +3,25 @@
 import numpy as np
 import pandas as pd
 
+from gpformula.linalg.arrays import Bools, Floats, Ints
 from gpformula.results.records import OUTLYING, FitRecord, SelectionRecord
 
 
-def ranking(record: SelectionRecord) -> pd.DataFrame:
+def models(record: SelectionRecord, holds: Bools, sizes: Ints, scores: Floats) -> pd.DataFrame:
     names = np.array(record.analysis.design.term_names, object)
-    return pd.DataFrame(
-        {
-            "terms": [tuple(names[holds]) for holds in record.holds],
-            "p": record.sizes,
-            "score": record.scores + record.constant,
-            "delta": record.scores - record.scores[0],
-        }
-    )
+    return pd.DataFrame({"terms": [tuple(names[held]) for held in holds], "p": sizes, "score": scores})
+
+
+def ranking(record: SelectionRecord) -> pd.DataFrame:
+    table = models(record, record.holds, record.sizes, record.scores + record.constant)
+    return table.assign(delta=record.scores - record.scores[0])
+
+
+def narrowed_scope(record: SelectionRecord) -> str:
+    """A phrase for a wide design's working set, or nothing if the search covered every candidate."""
+    scope = getattr(record.search, "scope", None)
+    count = sum(name not in record.left_out for name in record.analysis.design.term_names)
+    return f"the working set, {len(scope):,} of {count:,} terms" if scope and len(scope) < count else ""
 
 
 def covariance(fit: FitRecord) -> pd.DataFrame:

@@ -139,3 +139,7 @@ def numbers(values: Iterable[float], digits: int = 4) -> list[str]:
 
 def fixed(value: float, decimals: int = 2) -> str:
     return f"{value + 0.0:.{decimals}f}" if abs(value) < 1e7 else f"{value:.2e}"
+
+
+def p_value(p: float) -> str:
+    return "<2e-16" if p < 2e-16 else f"{p:.1e}" if p < 1e-3 else f"{p:.4f}"
