@@ -9,10 +9,11 @@ from gpformula import gp_select
 from r_validation.bridge import call, load, r
 
 r("""
-dredged <- function(formula, data, delta, rule = "TRUE", weights = NULL) {
+dredged <- function(formula, data, delta, rule = NULL, weights = NULL) {
   data$.w <- if (is.null(weights)) 1 else weights
-  full <- do.call(lm, list(as.formula(formula), data, weights = quote(.w), na.action = na.fail))
-  models <- suppressMessages(do.call(MuMIn::dredge, list(full, subset = parse(text = rule))))
+  full <- eval(bquote(lm(.(as.formula(formula)), data, weights = .w, na.action = na.fail)))
+  rule <- if (!is.null(rule)) parse(text = rule)
+  models <- suppressMessages(MuMIn::dredge(full, subset = rule))
   models <- models[models$delta <= delta, ]
   fits <- MuMIn::get.models(models, TRUE)
   average <- MuMIn::model.avg(fits)
@@ -100,7 +101,7 @@ def test_rules(rule, options):
 @pytest.mark.parametrize("weights", [None, "wt"])
 @pytest.mark.parametrize("formula", ["mpg ~ hp + qsec + factor(cyl)", "mpg ~ 0 + hp + qsec"])
 def test_the_script_scores_by_aicc(formula, weights):
-    assert gp_select(formula, load("datasets::mtcars"), criterion="aicc", weights=weights).check_r().agrees
+    assert gp_select(formula, load("datasets::mtcars"), criterion="aicc", weights=weights).check_r().ok
 
 
 @pytest.mark.parametrize("criterion", ["aicc", "cp"])

@@ -25,7 +25,7 @@ from gpformula.report.layout import Summary
 from gpformula.report.summaries import summarise_ranking, summarise_selection
 from gpformula.results.records import Model, Search, SelectionRecord
 from gpformula.selecting.reference import Reference, prepare
-from gpformula.studies.averaging import MAX_MODELS, average, by_size
+from gpformula.studies.averaging import average, by_size
 from gpformula.studies.comparing import compare, least_squares_choice
 
 
@@ -154,10 +154,11 @@ class Selection(Holder[SelectionRecord]):
         """
         return compare(self.record.analysis)
 
-    def average(self, delta: float | None = 10, *, max_models: int = MAX_MODELS) -> Average:
+    def average(self, delta: float | None = 10, *, max_models: int | None = None) -> Average:
         """Average the models that score within `delta` of the best, or all for None, with weights exp(-delta/2).
 
-        If there are more than `max_models`, or `time_limit` runs out, the best are used, with a warning.
+        If there are more than `max_models`, or `time_limit` runs out, the best are used, with a warning. By default
+        `max_models` is 10,000, but `delta=None` takes every model if there are no more than 2^20.
         """
         return Average(average(self.record, self.reference.objective, delta, max_models), selection=self)
 

@@ -19,17 +19,20 @@ from gpformula.results.records import Analysis, SelectionRecord
 from gpformula.search.search import Ranking, search
 from gpformula.search.sizes import best_by_size
 
-MAX_MODELS = 2**15  # That is every subset of 15 terms, and takes seconds.
+MAX_MODELS = 10_000  # So many take seconds. With a weak penalty and dozens of terms, millions can be within delta.
 
 
 def average(record: SelectionRecord, objective: Objective, delta: Any, max_models: Any) -> AverageRecord:
     """See `Selection.average`."""
     if not (delta is None or delta == math.inf or (is_number(delta) and delta >= 0)):
         raise GpError(f"delta={delta!r} is not allowed. Use a number of at least 0, or None for every model.")
-    check_count("max_models", max_models := whole(max_models), 1)
+    analysis, layout = record.analysis, objective.layout
+    if max_models is None:
+        can_list_all = delta in (None, math.inf) and (layout.n_subsets or math.inf) <= MAX_ENUMERATED
+        max_models = MAX_ENUMERATED if can_list_all else MAX_MODELS
+    check_count("max_models", max_models := whole(max_models), 1, ", or None")
     if max_models > MAX_ENUMERATED:
         raise GpError(f"max_models={max_models:,} is too many; the limit is {MAX_ENUMERATED:,}.")
-    analysis, layout = record.analysis, objective.layout
     # An exact fit has no error to weigh models by, and every larger model has the same coefficients.
     within = 0.0 if analysis.is_exact else math.inf if delta is None else float(delta)
     ranking = _nearest(analysis, objective, within, max_models)
