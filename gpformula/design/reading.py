@@ -9,6 +9,7 @@ from gpformula.design import vetting
 from gpformula.design.columns import Columns
 from gpformula.design.limits import refuse_if_oversized
 from gpformula.design.refusal import Refusal
+from gpformula.design.reopening import reopened
 from gpformula.design.values import Factor, Values, is_missing
 from gpformula.design.variable import LARGEST, Variable, Variables
 from gpformula.errors import GpError, listing
@@ -33,16 +34,6 @@ def one_number(values: Values, label: str, role: str) -> Floats:
     if values.ndim > 1:
         raise GpError(f"The {role} {label} has {values.shape[1]} columns. Select for one at a time.")
     return values
-
-
-def _are_same(stored: Values, found: Values) -> bool:
-    if isinstance(stored, Factor) and isinstance(found, Factor):
-        first, second = (np.array([*factor.levels, None], object)[factor.codes] for factor in (stored, found))
-        return bool((first == second).all())
-    if isinstance(stored, Factor) or isinstance(found, Factor) or stored.shape != found.shape:
-        return False
-    size = np.abs(stored[np.isfinite(stored)]).max(initial=0)
-    return np.allclose(stored, found, rtol=0, atol=1e-9 * size, equal_nan=True)
 
 
 class Source:
@@ -109,9 +100,10 @@ class Source:
             elif name in columns.unreadable and not self.is_fixed(key):
                 self.refusal.add(str(columns.unreadable[name]), [key])
             else:
-                found = (
-                    self._reopened(key, computed[key]) if key in computed else variables[key].evaluate(columns, index)
-                )
+                if key in computed:
+                    found = reopened(variables[key], computed[key], columns, self._syntax, self._scope)
+                else:
+                    found = variables[key].evaluate(columns, index)
                 self.values[key] = found
                 if name is None:
                     self.computed[key] = (found.codes, found.levels) if isinstance(found, Factor) else found
@@ -119,19 +111,6 @@ class Source:
             if key in self.values:
                 role = "response" if key == RESPONSE else "offset"
                 self.values[key] = one_number(self.values[key], variables.labels[key], role)
-
-    def _reopened(self, key: str, stored: Any) -> Values:
-        """The stored values. Evaluating again only teaches the expression its knots and levels, for new rows."""
-        variable = self.variables[key]
-        try:
-            found = variable.evaluate(self.columns, self.index)
-        except GpError:
-            found = None
-        if isinstance(stored, tuple):
-            stored = Factor(stored[0], stored[1], getattr(found, "contrast", None))
-        if found is None or (variable.expression.is_builtin and not _are_same(stored, found)):
-            variable.expression.retire()
-        return stored
 
     def is_fixed(self, key: str) -> bool:
         """Whether every model needs this variable, as the response or an offset."""

@@ -1,5 +1,7 @@
 """The variables of a formula."""
 
+import copy
+import pickle
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
@@ -37,6 +39,20 @@ class Variable:
         self.units: Memory = {}
         self.reads_dates = False  # The column is ISO dates as text.
         self.custom_contrast: tuple[Factor, Floats] | None = None
+
+    def unlearnt(self) -> "Variable":
+        """A copy that will take its knots, means and units from the next rows that it is given."""
+        other = copy.copy(self)
+        other.expression, other.units = self.expression.unlearnt(), {}
+        return other
+
+    def has_learnt_as(self, other: "Variable") -> bool:
+        """What is learnt can be any object, so it is compared as bytes. That errs only towards a difference."""
+        try:
+            first, second = (pickle.dumps((one.units, one.expression.memories)) for one in (self, other))
+        except Exception:
+            return False
+        return first == second
 
     def evaluate(self, columns: Mapping[str, pd.Series], index: pd.Index) -> Values:
         """Missing where an input is. A NaN made by arithmetic is marked infinite, to be refused with those."""
@@ -87,6 +103,11 @@ class Variables(Mapping[str, Variable]):
         if key in self.labels:
             self._made[key], self.labels[key] = variable, variable.label
             self.column_names[key] = variable.expression.columns[0] if variable.expression.is_column else None
+
+    @property
+    def spelled_out(self) -> list[str]:
+        """The keys of the variables that have been made, which include all but the frame's plain columns."""
+        return [key for key in self._made if key in self.labels]
 
     def keep_only(self, keys: list[str]) -> None:
         self.labels = {key: self.labels[key] for key in keys}

@@ -6,15 +6,17 @@ Python's parser, whatever it holds.
 
 from __future__ import annotations
 
+import copy
 import keyword
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gpformula.errors import GpError, suggestion
 from gpformula.formula.arguments import Builtin, Refusal
+from gpformula.formula.borrowed import Borrowed, Unavailable, asking_for, names_to_ask_for
 from gpformula.formula.functions import FUNCTIONS, VALUES
 from gpformula.formula.runtime import NO_SITE, Runtime, Step
 from gpformula.formula.scope import NOT_FOUND, Scope, caller_names
@@ -36,6 +38,17 @@ _IN_R = {  # Other spellings of R's operators.
     "~": "!",
 }
 _NEED_DATA = ("I", "log", "sqrt", "exp", "poly", "scale")  # Their arguments are never functions.
+_VALUES = ("call", "attribute", "index", "member")  # With names, these are the parts that can be saved on their own.
+_COLUMN = -1  # A column is bound outside every lambda and loop.
+
+
+class _Piece(NamedTuple):
+    """A part that uses the caller's objects and no column."""
+
+    text: str
+    source: str
+    names: tuple[str, ...]
+    makes_missing: bool = False
 
 
 class Expression:
@@ -44,12 +57,14 @@ class Expression:
     def __init__(self, syntax: Syntax, node: Node, scope: Scope) -> None:
         self.columns: list[str] = []
         self.is_column = False
-        self.is_builtin = True  # it uses nothing of the caller's
+        self.is_retired = False
+        self.wanted: list[str] = []  # Once retired: the caller's objects that could mend it.
         self._syntax, self._node, self._scope = syntax, node, scope
         self._objects: dict[str, Any] = {}
-        self._memories: dict[int, Memory] = {}
+        self.memories: dict[int, Memory] = {}
         self._n_sites = 0
-        self._is_retired = False
+        self._pieces: list[_Piece] = []
+        self._depths: list[int] = []  # For each use of a column or a local variable, its place in `_locals`.
         self._locals: list[str] = []  # The variables of the lambdas and loops around the part being compiled.
         self._n_local_uses = 0
         self.unit = ""  # Once evaluated: what a computed date or duration is counted in, such as "days".
@@ -62,44 +77,68 @@ class Expression:
                 raise
             raise syntax.error("This is not a valid expression, or is too long.", node) from None
         self.outside_columns = [name for name in self.columns if name in scope.vectors]  # These are the caller's.
+        self.is_builtin = not self._pieces  # It uses nothing of the caller's.
         del self._scope  # it holds the caller's frame
 
     def evaluate(self, columns: Mapping[str, pd.Series], index: pd.Index) -> tuple[Any, bool]:
         """The result, and whether a new missing value in it may be intended."""
         if self._code is None:
             return columns[self.columns[0]], False
-        if self._is_retired:
+        if self.wanted:
+            raise asking_for(self.wanted, self._syntax.label(self._node))
+        if self.is_retired:
             message = (
                 "The saved result computed this in another way, so it cannot be applied to new rows. Fit it again."
             )
             raise self._syntax.error(message, self._node)
-        runtime = Runtime(self._memories, index)
-        result = self._run(runtime, [columns[name].copy() for name in self.columns])
+        runtime = Runtime(self.memories, index)
+        result = self._run(self._code, runtime, [columns[name].copy() for name in self.columns])
         if isinstance(result, Vector) and result.kind in TEMPORAL:
             self.unit, result = result.unit, number(result.values)
         if isinstance(result, Vector) and result.kind != "number" and np.shape(result.values)[1:] == (1,):
             result = flat(result)
         uses_na = any(value is np.nan or value is VALUES["NA"] for value in self._objects.values())
-        return runtime.plain(result), runtime.may_make_missing or uses_na
+        may_make_missing = runtime.may_make_missing or any(piece.makes_missing for piece in self._pieces)
+        return runtime.plain(result), may_make_missing or uses_na
 
-    def retire(self) -> None:
-        """For a stored result whose values this release computes differently, so that new rows would not match."""
-        self._is_retired = True
+    def retire(self, index: pd.Index) -> None:
+        """For a stored result whose values cannot be computed again, so that new rows would not match."""
+        self.is_retired, self.wanted = True, names_to_ask_for(self.borrowed(index))
+
+    def unlearnt(self) -> Expression:
+        """A copy that has not been evaluated."""
+        other = copy.copy(self)
+        other.memories = {}
+        return other
+
+    def borrowed(self, index: pd.Index) -> dict[str, Borrowed]:
+        """What it takes from the caller, by the text of each piece."""
+        found = {}
+        for text, source, names, makes_missing in self._pieces:
+            runtime = Runtime(self.memories, index)
+            try:
+                value = self._run(source, runtime, [])
+            except GpError:
+                value = Unavailable()
+            found[text] = Borrowed(names, value, makes_missing or runtime.may_make_missing)
+        return found
+
+    def calls_users_code(self, index: pd.Index) -> bool:
+        return bool(names_to_ask_for(self.borrowed(index)))
 
     def trace(self, columns: Mapping[str, pd.Series], index: pd.Index) -> tuple[Any, dict[int, str], dict[int, Step]]:
         """The result, and by each value's identity, the column that it is or the step that made it."""
-        runtime, copies = Runtime(self._memories, index, True), [columns[name].copy() for name in self.columns]
-        result = copies[0] if self._code is None else self._run(runtime, copies)
+        runtime, copies = Runtime(self.memories, index, True), [columns[name].copy() for name in self.columns]
+        result = copies[0] if self._code is None else self._run(self._code, runtime, copies)
         steps = runtime.steps or {}
         steps[id(copies)] = Step(list, {}, {}, None, copies)  # An identity is unique only while its object lives.
         return result, dict(zip(map(id, copies), self.columns, strict=True)), steps
 
-    def _run(self, runtime: Runtime, columns: list[pd.Series]) -> Any:
-        assert self._code is not None
+    def _run(self, code: Any, runtime: Runtime, columns: list[pd.Series]) -> Any:
         names = {f"_c{place}": column for place, column in enumerate(columns)}
         try:
             with np.errstate(all="ignore"):
-                return eval(self._code, {"_r": runtime, "_key": np.s_, **names, **self._objects})
+                return eval(code, {"_r": runtime, "_key": np.s_, **names, **self._objects})
         except GpError:
             raise
         except Refusal as error:
@@ -114,9 +153,34 @@ class Expression:
 
     def _source(self, node: Node, whole: bool = False) -> str:
         """Code whose value may be one of R's vectors."""
+        if node.kind in ("name", "quoted"):
+            return self._piece(node, lambda: self._name(node, called=False, whole=whole))
+        if node.kind in _VALUES:
+            return self._piece(node, lambda: self._compound(node, whole))
+        return self._compound(node, whole)
+
+    def _piece(self, node: Node, compile_it: Callable[[], str], suffix: str = "") -> str:
+        """The node's code. If it uses the caller's objects and no column, it replaces the pieces inside it."""
+
+        def text() -> str:
+            return "".join(f"{name}: " for name in self._locals) + self._syntax.label(node) + suffix
+
+        if self._scope.saved and (saved := self._scope.saved.get(text())) is not None:
+            self._pieces.append(_Piece(text(), self._object(saved.value), saved.names, saved.makes_missing))
+            return self._pieces[-1].source
+        n_pieces, n_uses = len(self._pieces), len(self._depths)
+        source = compile_it()
+        if (inner := self._pieces[n_pieces:]) and all(depth >= len(self._locals) for depth in self._depths[n_uses:]):
+            names = tuple(dict.fromkeys(name for piece in inner for name in piece.names))
+            self._pieces[n_pieces:] = [_Piece(text(), source, names, any(piece.makes_missing for piece in inner))]
+        return source
+
+    def _object(self, value: Any) -> str:
+        self._objects[name := f"_o{len(self._objects)}"] = value
+        return name
+
+    def _compound(self, node: Node, whole: bool) -> str:
         kind, value, children = node.kind, node.value, node.children
-        if kind in ("name", "quoted"):
-            return self._name(node, called=False, whole=whole)
         if kind == "number":
             digits = value.rstrip("L")
             return str(int(digits)) if digits.isdigit() else digits
@@ -154,7 +218,7 @@ class Expression:
     def _call(self, node: Node) -> str:
         head, earlier = node.children[0], self._n_local_uses
         is_named = head.kind in ("name", "quoted")
-        function = self._name(head, called=True) if is_named else self._source(head)
+        function = self._piece(head, lambda: self._name(head, called=True), "()") if is_named else self._source(head)
         arguments = []
         for child in node.children[1:]:
             name, argument = (child.value, child.children[0]) if child.kind == "keyword" else ("", child)
@@ -205,20 +269,23 @@ class Expression:
             with_attributes = f"_r.attribute({{}}, {'.'.join(rest)!r})" if rest else "{}"
             if root in self._locals:
                 self._n_local_uses += 1
+                self._depths.append(len(self._locals) - 1 - self._locals[::-1].index(root))
                 return with_attributes.format(f"_l{root}")
             column = None if called and not rest else scope.find_column(root)
             is_usable = column is not None and (not rest or hasattr(pd.Series, rest[0]))
             found = NOT_FOUND if is_usable and not called else scope.find_object(root, called and not rest)
-            if found is not NOT_FOUND and rest and not hasattr(found, rest[0]):
+            if found is not NOT_FOUND and rest and not (hasattr(found, rest[0]) or isinstance(found, Unavailable)):
                 found = NOT_FOUND
             if column is not None and is_usable and type(found) is not type(np):
                 if column not in self.columns:
                     self.columns.append(column)
+                self._depths.append(_COLUMN)
                 return with_attributes.format(f"_c{self.columns.index(column)}")
             if found is not NOT_FOUND and not (whole and not rest and (callable(found) or isinstance(found, Builtin))):
-                self.is_builtin &= root not in scope.captured
-                self._objects[f"_o{len(self._objects)}"] = found
-                return with_attributes.format(f"_o{len(self._objects) - 1}")
+                source = with_attributes.format(self._object(found))
+                if scope.captured.get(root, NOT_FOUND) is found:
+                    self._pieces.append(_Piece(name, source, (root,)))
+                return source
         if "::" in name and node.kind == "name":
             raise self._syntax.error(f"'{name}' is not built in. Pass it in context=, under that name.", node)
         if called:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gpformula.formula.borrowed import SavedContext, Unavailable
 from gpformula.formula.frame import Frame, aligned, tidied
 from gpformula.formula.functions import FUNCTIONS, R_PACKAGES, VALUES
 
@@ -33,6 +34,7 @@ class Scope:
         self.frame, self._caller = frame, caller
         self.vectors: dict[str, pd.Series] = {}  # the caller's, one value a row, which count as columns
         self.captured: dict[str, Any] = {}  # the caller's other objects that the formula uses
+        self.saved = caller.borrowed if isinstance(caller, SavedContext) else {}
 
     def column(self, name: str) -> pd.Series:
         return tidied(self.vectors[name] if name in self.vectors else self.frame[name], name)
@@ -54,7 +56,8 @@ class Scope:
             return known[own_name]
         value = self._caller.get(name, NOT_FOUND)
         is_outranked = name in FUNCTIONS and getattr(value, "__module__", "") in ("math", "patsy.state", "statistics")
-        if value is not NOT_FOUND and (callable(value) or not called) and not is_outranked:
+        is_callable = callable(value) or isinstance(value, Unavailable)
+        if value is not NOT_FOUND and (is_callable or not called) and not is_outranked:
             self.captured[name] = value.copy() if isinstance(value, (np.ndarray, list, dict, pd.DataFrame)) else value
             return self.captured[name]
         for known in (FUNCTIONS, vars(builtins)) if called else (VALUES, FUNCTIONS, vars(builtins)):

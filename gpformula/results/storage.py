@@ -1,22 +1,23 @@
 """How results are pickled.
 
-A pickle holds a call of `restore` with a dict of plain values and arrays, never our classes or patsy's, nor
-pandas' frames, so that any of them can change. The design is built again on loading; the search is not repeated.
+A pickle holds one call of `restore` with plain values, and names no other class or function, so that ours and our
+libraries' can all change. The design is built again on loading; the search is not repeated.
 `restore` must keep its name and place, and must read every earlier `format`.
 """
 
-import pickle
 import pkgutil
+from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
-
-import numpy as np
-import pandas as pd
 
 from gpformula.design.constraints import Constraints
 from gpformula.design.design import Design
 from gpformula.errors import GpError
 from gpformula.options import Options
+from gpformula.results.designs import borrowed_by, check_given, open_design, save_design
+from gpformula.results.format_1 import read_format_1
+from gpformula.results.penalties import Function, open_penalty, save_penalty
+from gpformula.results.plain import decode, encode
 from gpformula.results.records import Analysis, BootstrapRecord, Model, Search, SelectionRecord
 
 FORMAT = 2
@@ -32,35 +33,11 @@ _RECORDS = {
 _KINDS = {record: kind for kind, record in _RECORDS.items()}
 
 
-def _pack(column: pd.Series | pd.Index) -> dict[str, Any]:
-    dtype = column.dtype
-    if isinstance(dtype, pd.CategoricalDtype):
-        return {"values": column.array.codes, "levels": dtype.categories.tolist(), "ordered": dtype.ordered}
-    if isinstance(dtype, pd.DatetimeTZDtype):
-        return {"values": column.array.tz_convert(None).to_numpy(), "zone": dtype.tz}
-    return {"values": column.to_numpy() if isinstance(dtype, np.dtype) else column.to_numpy(object, na_value=None)}
-
-
-def _unpack(values: np.ndarray, levels: Any = None, ordered: bool = False, zone: Any = None) -> Any:
-    if levels is not None:
-        return pd.Categorical.from_codes(values, levels, ordered)
-    return values if zone is None else pd.DatetimeIndex(values, tz="UTC").tz_convert(zone)
-
-
-def _pack_index(index: pd.Index) -> dict[str, Any]:
-    return {"parts": [_pack(index.get_level_values(at)) for at in range(index.nlevels)], "names": list(index.names)}
-
-
-def _unpack_index(parts: list[dict[str, Any]], names: list[Any]) -> pd.Index:
-    arrays = [_unpack(**part) for part in parts]
-    return pd.MultiIndex.from_arrays(arrays, names=names) if len(parts) > 1 else pd.Index(arrays[0], name=names[0])
-
-
-def _plain(record: Any) -> dict[str, Any]:
+def _fields(record: Any) -> dict[str, Any]:
     """A record's fields, and those of the records in it. The design and the options are stored apart."""
     values = {field.name: getattr(record, field.name) for field in fields(record)}
     return {
-        name: _plain(value) if type(value) in _KINDS else value
+        name: _fields(value) if type(value) in _KINDS else value
         for name, value in values.items()
         if not isinstance(value, (Design, Options))
     }
@@ -74,62 +51,47 @@ def _record(kind: str, values: dict[str, Any], design: Design, options: Options)
 
 
 def state_of(record: Any) -> dict[str, Any]:
-    import cloudpickle
-
     analysis = getattr(record, "selection", record).analysis
-    design = analysis.design
-    options = {field.name: getattr(analysis.options, field.name) for field in fields(Options)}
-    try:  # by value where need be, so that a lambda or a notebook's function works in another process
-        code = cloudpickle.dumps((design.captured, options))
-    except Exception as error:
-        raise GpError(
-            f"The formula or penalty uses an object that cannot be pickled ({error}). Compute that term as a column."
-        ) from error
+    options = _fields(analysis.options)
+    if callable(options["penalty"]):
+        options["penalty"] = save_penalty(analysis)
     return {
         "format": FORMAT,
         "kind": _KINDS[type(record)],
-        "formula": design.formula_of(range(len(design.terms))),
-        "columns": {name: _pack(column) for name, column in design.columns.items()},
-        "index": _pack_index(design.all_rows),
-        "weights": design.all_weights,
-        "weights_name": design.weights_name,
-        "computed": design.computed,
-        "settings": design.settings,
-        "code": code,
-        "record": _plain(record),
+        "design": save_design(analysis.design),
+        "weights_name": analysis.design.weights_name,
+        "options": encode(options, is_label=True),  # An option may be given as a member of an enumeration.
+        "record": encode(_fields(record)),
     }
-
-
-def _record_of_format_1(state: dict[str, Any]) -> dict[str, Any]:
-    analysis = {name: state[name] for name in ("full_fitted", "full_scale")}
-    analysis |= {"constraints": {"force_in": state["forced"]}, "set_aside": np.empty(0, np.intp), "cov": "classical"}
-    own = state["own"]
-    if state["kind"] == "fit":
-        return {"analysis": analysis, "places": own["places"], "start": own["fitted"]}
-    selection = {
-        **own.get("record", own),
-        "analysis": analysis,
-        "left_out": {},
-        "is_wald": False,
-        "takes_model_as_given": True,
-    }
-    selection["constant"] = selection.pop("offset")
-    selection["search"] = dict(zip(("optimal", "gap", "n_models", "n_fitted"), selection["search"], strict=True))
-    return selection if state["kind"] == "selection" else {"selection": selection, **own["draws"]}
 
 
 def restore(state: dict[str, Any]) -> Any:
     if state["format"] > FORMAT:
         raise GpError("This result was saved by a newer gpformula. Upgrade gpformula to open it.")
-    index = _unpack_index(**state["index"])
-    data = pd.DataFrame({name: _unpack(**packed) for name, packed in state["columns"].items()}, range(len(index)))
-    data.index = index
-    captured, options = pickle.loads(state["code"])
     if state["format"] == 1:
-        state = {**state, "settings": {}, "record": _record_of_format_1(state)}
-        options["cov"] = "classical"
-    design = Design(state["formula"], data, captured, state["weights"], computed=state["computed"], **state["settings"])
+        return _result(state, *read_format_1(state))
+    return _result(state, open_design(state["design"], {}, {}), decode(state["options"]), decode(state["record"]))
+
+
+def with_functions(record: Any, context: Mapping[str, Any], penalty: Function | None) -> Any:
+    """The result again, with these functions of the user's beside those that it has."""
+    analysis, state = getattr(record, "selection", record).analysis, state_of(record)
+    options = _fields(analysis.options)
+    if penalty is not None:
+        if not callable(options["penalty"]):
+            raise GpError("This result's penalty was not a function. To use another penalty, select again.")
+        options["penalty"] = open_penalty(decode(state["options"])["penalty"], penalty)
+    arguments = open_design(state["design"], context, borrowed_by(analysis.design))
+    result = _result(state, arguments, options, _fields(record))
+    check_given(getattr(result.record, "selection", result.record).analysis.design, context)
+    return result
+
+
+def _result(state: dict[str, Any], arguments: dict[str, Any], options: dict[str, Any], record: dict[str, Any]) -> Any:
+    if isinstance(options["penalty"], dict):
+        options["penalty"] = open_penalty(options["penalty"], None)
+    design = Design(**arguments)
     design.weights_name = state["weights_name"]
     # Like pickle itself, this finds the class to return by its public name.
     holder = pkgutil.resolve_name(f"gpformula:{state['kind'].title()}")
-    return holder(_record(state["kind"], state["record"], design, Options(**options)))
+    return holder(_record(state["kind"], record, design, Options(**options)))

@@ -129,7 +129,7 @@ def test_a_new_row_gets_what_the_fitted_rows_taught(text):
 def test_a_retired_expression_refuses_new_rows():
     syntax = Syntax("log(x)")
     expression = Expression(syntax, syntax.right, Scope(Frame(DATA), {}))
-    expression.retire()
+    expression.retire(DATA.index)
     with pytest.raises(GpError, match="Fit it again"):
         expression.evaluate(DATA, DATA.index)
 
