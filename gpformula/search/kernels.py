@@ -25,7 +25,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpformula.linalg.arrays import ByteMatrix, Floats, Ints, IntVector, Mask, MaskMatrix, Matrix, Vector
-from gpformula.linalg.jit import bare_kernel, inner, int64
+from gpformula.linalg.jit import bare_kernel, inlined, inner, int64
 
 # A block's status. The last two are decisions that the node's matrices do not yet reflect.
 FREE, IN, OUT, ENTERING, LEAVING = range(5)
@@ -41,11 +41,14 @@ SHARE = 5  # Its share of the whole tree, for the progress bar.
 HURDLE = 6  # What the limits on the number of terms last added to a term's price.
 FRAME_FIELDS = 7
 DEPTH, WORK = range(2)  # The fields of `counters`. Work is counted in multiplications, roughly.
-NODE_VECTORS, LASTING_VECTORS = 5, 3  # The vectors of `Node`, and how many of them a child inherits.
+NODE_VECTORS, LASTING_VECTORS = 5, 3  # The vectors of `Node`, and how many of them outlast a change of its columns.
 
 NODE_WORK, BLOCK_WORK = 500, 60  # What the bookkeeping of a node, and of a step on a block, costs.
 FEW_COLUMNS = 12  # With no more free columns than this, finishing a subtree is quicker than relaxing it.
-TUNING_WORK, PYTHON_WORK = 40.0, 1e7  # A new diagonal costs 40 f^3 + 1e7, so a subtree must first have cost as much.
+# A subtree gets a new diagonal once it has cost TUNING_WORK * f^3 + PYTHON_WORK, a few times what that will cost.
+TUNING_WORK, PYTHON_WORK = 150.0, 2e7
+LEAST_PRICE = 1e-3  # Branching takes a lower price for this one, so that its weights stay positive.
+WHOLE = 1.01  # Just above a relaxed indicator of 1, so that a block which is wholly in can still be branched on.
 MOST_SWEEPS = 30
 MOST_POOL_WORK = 4e5  # A pool whose subspaces cost more than this to go through is priced as a whole.
 SAME_SPAN, NEW_DIRECTION = 1e-26, 1e-12  # Squared lengths that are surely rounding, and surely more than that.
@@ -137,6 +140,7 @@ class Tally(NamedTuple):
     room: int  # The most that can.
     cheapest: float  # The least price of a free term.
     only_terms: bool  # Every free block is a term.
+    is_capped: bool  # The limits on the number of terms are what set `need` or `room`.
 
 
 @inner
@@ -151,6 +155,12 @@ def _dot(arena: Floats, x: int, y: int, n: int) -> float:
 def _add(arena: Floats, factor: float, x: int, y: int, n: int) -> None:
     for i in range(n):
         arena[np.uintp(y + i)] += factor * arena[np.uintp(x + i)]
+
+
+@inner
+def _copy(arena: Floats, x: int, y: int, n: int) -> None:
+    for i in range(n):
+        arena[np.uintp(y + i)] = arena[np.uintp(x + i)]
 
 
 @inner
@@ -199,45 +209,48 @@ def _decide(status: Status, blocks: Blocks, block: int, verdict: int) -> bool:
 
 
 @inner
-def _apply(arena: Floats, frame: Floats, status: Status, widths: Ints, fate: Ints) -> None:
-    """Eliminate the entering columns from A and the leaving ones from H, then close the gaps."""
-    node = _node(frame)
-    f = node.f
-    column = left = 0
-    for block in range(len(status)):
-        if status[block] != IN and status[block] != OUT:
-            for _ in range(widths[block]):
-                fate[column] = status[block]
-                column += 1
-            if status[block] == FREE:
-                left += widths[block]
-            else:
-                status[block] -= ENTERING - IN
-    if left == f:
-        return
+def _eliminate(arena: Floats, node: Node, fate: Ints) -> float:
+    """Eliminate the entering columns from A, and the leaving ones from H and beta. Returns the rise in ss."""
+    f, rise = node.f, 0.0
     for j in range(f):
         if fate[j] != FREE:
             matrix = node.gram if fate[j] == ENTERING else node.inverse
             pivot = matrix + j * f
             inverse = -1.0 / arena[pivot + j]
             if fate[j] == LEAVING:
-                frame[SS] -= arena[node.beta + j] * arena[node.beta + j] * inverse
+                rise -= arena[node.beta + j] * arena[node.beta + j] * inverse
                 _add(arena, arena[node.beta + j] * inverse, pivot, node.beta, f)
             for i in range(f):
                 if fate[i] == FREE or (i > j and fate[i] == fate[j]):
                     _add(arena, arena[pivot + i] * inverse, pivot, matrix + i * f, f)
-    left = 0
-    for j in range(f):
-        if fate[j] == FREE:
-            fate[left] = j
-            left += 1
-    target = node.gram
-    for i in range(2 * left + LASTING_VECTORS):
-        row = fate[i] if i < left else (f + fate[i - left] if i < 2 * left else 2 * (f - left) + i)
-        for j in range(left):
-            arena[np.uintp(target + j)] = arena[np.uintp(node.gram + row * f + fate[np.uintp(j)])]
-        target += left
-    frame[WIDTH] = left
+    return rise
+
+
+@inner
+def _close_gaps(arena: Floats, node: Node, fate: Ints, runs: Ints) -> None:
+    """Keep the free columns' part of A, of H and of the lasting vectors."""
+    f, target = node.f, node.gram
+    n_ends = 0  # `runs` has the start and the end of each run of free columns.
+    for j in range(f + 1):
+        if (j < f and fate[j] == FREE) != (n_ends % 2 == 1):
+            runs[n_ends], n_ends = j, n_ends + 1
+    for row in range(2 * f + LASTING_VECTORS):
+        for run in range(0, n_ends if row >= 2 * f or fate[row - f * (row >= f)] == FREE else 0, 2):
+            _copy(arena, node.gram + row * f + runs[run], target, runs[run + 1] - runs[run])
+            target += runs[run + 1] - runs[run]
+
+
+@inner
+def _commit(status: Status, widths: Ints, fate: Ints) -> int:
+    """Make the pending decisions final, note each column's fate, and return how many columns stay free."""
+    column = left = 0
+    for block in range(len(status)):
+        if status[block] != IN and status[block] != OUT:
+            for _ in range(widths[block]):
+                fate[column], column = status[block], column + 1
+            left += widths[block] * (status[block] == FREE)
+            status[block] -= (ENTERING - IN) * (status[block] != FREE)
+    return left
 
 
 @inner
@@ -246,7 +259,7 @@ def _settle_shared(status: Status, blocks: Blocks) -> int:
     outcome = STANDS
     for shared in range(len(status)):
         if blocks.is_shared[shared] and (status[shared] == FREE or status[shared] == IN):
-            holders = last = 0
+            holders = last = int64(0)
             for term in range(len(status)):
                 if blocks.needs[term, shared] and blocks.is_term[term] and status[term] != OUT:
                     holders, last = holders + 1, term
@@ -285,7 +298,9 @@ def _tally(ss: float, status: Status, blocks: Blocks, pools: Pools, costs: Costs
         room = -1
     elif cheapest * room > costs.limit - base:
         room = int((costs.limit - base) / cheapest)
-    return Tally(n_free, base, costs.slopes[p], max(costs.fewest - t, 0), room, cheapest, n_terms == n_free)
+    need = max(costs.fewest - t, 0)
+    is_capped = need > 0 or room == costs.most - t < n_terms
+    return Tally(n_free, base, costs.slopes[p], need, room, cheapest, n_terms == n_free, is_capped)
 
 
 @inner
@@ -451,7 +466,7 @@ def _dual(
     return bound, added
 
 
-@inner
+@inlined
 def _relax(stack: Stack, node: Node, tally: Tally, blocks: Blocks, pools: Pools, costs: Costs, scratch: Scratch) -> int:
     """Bound what the free blocks can gain together, and fix those whose gain settles the matter.
 
@@ -467,9 +482,8 @@ def _relax(stack: Stack, node: Node, tally: Tally, blocks: Blocks, pools: Pools,
         arena[node.gradient + j] = _dot(arena, node.gram + j * f, node.spare, f)
 
     slack = replacement = displaced = 0.0
-    frame[HURDLE] = frame[HURDLE] if costs.fewest else 0.0  # A stale hurdle misleads, unless terms must enter.
     for sweep in range(MOST_SWEEPS):
-        hurdle = frame[HURDLE]
+        hurdle = frame[HURDLE] if tally.is_capped else 0.0
         relaxed = tally.base - hurdle * (tally.room if hurdle > 0 else tally.need)
         for i in range(0 if is_exact else tally.n_free):
             price = scratch.tolls[i] + hurdle * blocks.is_term[scratch.blocks[i]]
@@ -492,11 +506,12 @@ def _relax(stack: Stack, node: Node, tally: Tally, blocks: Blocks, pools: Pools,
             scratch.gains[i] -= scratch.tolls[i]
         gain, replacement, displaced = _best_gains(tally, blocks.is_term, scratch)
         frame[BOUND], slack = max(frame[BOUND], bound - gain), costs.limit - (bound - gain)
-        frame[HURDLE] = 0.5 * hurdle + 0.25 * (displaced + (replacement if replacement > -math.inf else displaced))
+        margin = 0.5 * (displaced + (replacement if replacement > -math.inf else displaced))
+        frame[HURDLE] = 0.5 * (hurdle + margin) * tally.is_capped
         if slack < 0:
             return PRUNED
         # No b gives a bound above the relaxed solution's own value. Early on, one that is nearly as high will do.
-        if is_exact or (sweep > 0 and costs.limit - relaxed - added > (0.8 * slack if sweep < 3 else 0.0)):
+        if is_exact or (sweep > 0 and costs.limit - relaxed - added > (0.5 * slack if sweep < 3 else 0.0)):
             break
 
     outcome = STANDS
@@ -510,7 +525,7 @@ def _relax(stack: Stack, node: Node, tally: Tally, blocks: Blocks, pools: Pools,
     return outcome
 
 
-@inner
+@inlined
 def _examine(stack: Stack, blocks: Blocks, pools: Pools, costs: Costs, scratch: Scratch) -> tuple[int, int]:
     """Bring the top node up to date and bound it. Returns what became of it, and its number of free blocks."""
     arena, depth = stack.arena, int(stack.counters[DEPTH])
@@ -521,7 +536,12 @@ def _examine(stack: Stack, blocks: Blocks, pools: Pools, costs: Costs, scratch: 
     for block in range(len(status)):
         if status[block] == ENTERING and blocks.is_pool[block]:
             return NEEDS_REBUILDING, 0
-    _apply(arena, frame, status, blocks.widths, scratch.columns)
+    node, left = _node(frame), _commit(status, blocks.widths, scratch.columns)
+    if left < node.f:
+        stack.counters[WORK] += (node.f - left) * node.f * node.f / 2
+        frame[SS] += _eliminate(arena, node, scratch.columns)
+        _close_gaps(arena, node, scratch.columns, scratch.counts)
+        frame[WIDTH] = left
     node, tally = _node(frame), _tally(frame[SS], status, blocks, pools, costs, scratch)
     if tally.room < tally.need:
         return PRUNED, 0
@@ -543,13 +563,20 @@ def _examine(stack: Stack, blocks: Blocks, pools: Pools, costs: Costs, scratch: 
 
 
 @inner
-def _choose(arena: Floats, node: Node, n_free: int, scratch: Scratch) -> int:
-    """The block that the relaxed solution leans on most; without one, the block that best repays its price."""
+def _choose(arena: Floats, node: Node, n_free: int, hurdle: float, scratch: Scratch) -> int:
+    """The block whose two branches would both raise the bound most; without a b, the one that best repays its price.
+
+    Leaving costs about the ss that the relaxed solution gets from a block. Entering costs its unpaid price.
+    """
     heaviest, choice, fallback = 0.0, -1, 0
     for i in range(n_free):
-        weight = 0.0
+        weight = ridge = 0.0
         for j in range(scratch.starts[i], scratch.starts[i + 1]):
-            weight += arena[node.dual + j] * arena[node.dual + j] * arena[node.gram + j * node.f + j]
+            square = arena[node.dual + j] * arena[node.dual + j]
+            weight += square * arena[node.gram + j * node.f + j]
+            ridge += square * arena[node.diagonal + j]
+        price = max(scratch.tolls[i] + hurdle, LEAST_PRICE)
+        weight *= price * (WHOLE - min(math.sqrt(ridge / price), 1.0))
         if weight > heaviest:
             heaviest, choice = weight, i
         if scratch.losses[i] - scratch.prices[i] > scratch.losses[fallback] - scratch.prices[fallback]:
@@ -557,13 +584,13 @@ def _choose(arena: Floats, node: Node, n_free: int, scratch: Scratch) -> int:
     return scratch.blocks[choice if choice >= 0 else fallback]
 
 
-@inner
+@inlined
 def _split(stack: Stack, blocks: Blocks, pools: Pools, n_free: int, scratch: Scratch) -> int:
     """Make two nodes of the top one: it loses a block, and a copy above it takes that block in."""
     arena, depth = stack.arena, int(stack.counters[DEPTH])
     frame, status = stack.frames[depth], stack.statuses[depth]
     node = _node(frame)
-    block = _choose(arena, node, n_free, scratch)
+    block = _choose(arena, node, n_free, frame[HURDLE], scratch)
     if blocks.is_pool[block]:
         for seat in range(pools.first_seats[block], pools.first_seats[block + 1]):
             if status[pools.holders[seat]] != FREE:
@@ -572,8 +599,7 @@ def _split(stack: Stack, blocks: Blocks, pools: Pools, n_free: int, scratch: Scr
     child = node.gradient + node.f
     if 2 * child - node.gram > len(arena):
         return NEEDS_MEMORY
-    for j in range(child - node.gram):
-        arena[np.uintp(child + j)] = arena[np.uintp(node.gram + j)]
+    _copy(arena, node.gram, child, child - node.gram)
     frame[SHARE] *= 0.5
     for field in range(FRAME_FIELDS):
         stack.frames[depth + 1, field] = frame[field]
@@ -635,8 +661,8 @@ def _sweep_to(sweeps: Sweeps, model: Mask, most_work: float) -> float:
                         _add(matrix, -matrix[j * f + i] * inverse, j * f, i * f, f)
                 for i in range(f):
                     matrix[i * f + j] = matrix[j * f + i] = sign * inverse * matrix[j * f + i]
-                matrix[j * f + j], sweeps.is_swept[j] = -inverse, enters
-                work += f * f
+                matrix[j * f + j] = -inverse
+                sweeps.is_swept[j], work = enters, work + f * f
     return work
 
 
@@ -659,7 +685,7 @@ def _movers(model: Mask, blocks: Blocks, block: int, leaver: int, movers: Ints) 
     return count
 
 
-@inner
+@inlined
 def _trial(
     sweeps: Sweeps, model: Mask, blocks: Blocks, costs: Costs, p: int, t: int, n_movers: int, scratch: Scratch
 ) -> tuple[float, int]:
@@ -667,7 +693,7 @@ def _trial(
 
     `scratch.starts` lists the model's blocks that have unswept columns, up to a -1.
     """
-    f, w, leaving, new_t = len(sweeps.is_swept) + 1, 0, 0, t
+    f, w, leaving, new_t = len(sweeps.is_swept) + 1, int64(0), 0, t
     for i in range(n_movers):
         block = scratch.blocks[i]
         new_t += blocks.is_term[block] * (-1 if model[block] else 1)
@@ -690,7 +716,7 @@ def _trial(
     return sweeps.matrix[target + f - 1] - gain + costs.floor[new_p] + new_t * costs.term_price, w
 
 
-@inner
+@inlined
 def _best_move(
     sweeps: Sweeps, model: Mask, blocks: Blocks, costs: Costs, swaps: bool, most_work: float, scratch: Scratch
 ) -> tuple[float, int, int, float]:
@@ -747,7 +773,7 @@ def improve(
         value, block, leaver, effort = _best_move(sweeps, model, blocks, costs, move < most_moves, most_work, scratch)
         if block < 0 or move == most_moves:
             return value, move
-        for i in range(_movers(model, blocks, block, leaver, scratch.blocks)):
+        for i in range(_movers(model, blocks, int64(block), int64(leaver), scratch.blocks)):
             model[scratch.blocks[i]] = not model[scratch.blocks[i]]
         work += effort
     return value, most_moves

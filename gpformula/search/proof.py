@@ -1,17 +1,18 @@
 """Find every model that could take a place on the leaderboard, and so prove that no other can.
 
-Most trees are small, and one pass exhausts them. A hard one is searched in passes, each for the models whose bound
-is under some level. A low level prunes far more than the best score does, so its pass is short, and once it ends,
-no model that was not seen can score under that level. The levels rise, each pass costing a few times the last,
-until they reach the best score, which proves the winner, and then the cutoff, which proves the runners-up.
+Most trees are small, and one pass exhausts them. If one is not, and time is limited, the search turns to passes for
+the models whose bound is under some level. A low level prunes far more than the best score does, so its pass is
+short, and once it ends, no model that was not seen can score under that level. The levels rise, each pass costing a
+few times the last, until they reach the best score, which proves the winner, and then the cutoff, which proves the
+runners-up. How fast the cost grows also tells whether they will get there in time.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
 from time import monotonic
 
 import numpy as np
@@ -21,16 +22,17 @@ from gpformula.linalg.arrays import Bools, Floats
 from gpformula.search.bound import Bound
 from gpformula.search.kernels import FREE, IN, OUT
 from gpformula.search.leaderboard import FEWEST_FITTED, Leaderboard, tie_margin
+from gpformula.search.levels import Levels
 from gpformula.search.local_search import LocalSearch
+from gpformula.search.passes import Pass
 from gpformula.search.space import Space
 from gpformula.search.tree import Branch, Tree, Wanted
-from gpformula.search.twins import settled, twins
+from gpformula.search.twins import twins
 
-LONG_SEARCH = 2e8  # Multiplications; about a tenth of a second. Passes, restarts and threads repay only beyond it.
+DIRECT_SHARE = 0.2  # Of the time, for a pass straight to the goal. Losing that much hardly widens a gap.
+FIRST_SHAKE = 5e7  # Multiplications. A shorter search would not repay random restarts.
+SHAKING_SHARE = 0.05  # Of the work so far, each time that it has grown by half.
 MOST_GUESSES = 50  # The tree fills a longer table faster than the local search does.
-GROWTH = 4.0  # What a pass should cost, in units of the one before.
-MOST_THREADS = 4  # The parts that run in Python leave little for more to gain.
-REBUILDING_WORK = 2e6  # What the calls that build a `Bound` cost, whatever its size.
 FITTING_WORK = 30  # Multiplications for each cell that a fit reads.
 
 Report = Callable[[float, str], None]
@@ -63,20 +65,86 @@ class Proof:
         self.local = root.local
         self.local.wanted, self.local.deadline = self.wanted, clock.deadline
         self.lowest = -math.inf  # No model that the board has not seen scores lower.
-        self.work = 0.0
-        self._next_shake = LONG_SEARCH / 4
+        self._work, self._next_shake = 0.0, FIRST_SHAKE
+        self._tuned_root: Tree | None = None
+        self._levels: Levels | None = None
         self._rng: np.random.Generator | None = None
 
     def guess(self) -> None:
         floor = self.objective.prices(math.inf).floor
         self._offer_around(self.local.first_guess(floor), floor)
 
+    def guess_near(self, model: Bools) -> None:
+        self._offer_allowed(self.local.descend(model, self.objective.prices(math.inf).floor)[1][None])
+
+    def prove_winner(self) -> bool:
+        return self._try_directly(lambda: self.board.best_score) or self._climb(lambda: self.board.best_score)
+
+    def run(self) -> bool:
+        """Fill the board, and say whether it is proven."""
+        board = self.board
+        if board.cutoff < math.inf:
+            is_proven = self._try_directly(lambda: board.cutoff) or self._climb(lambda: board.best_score)
+        else:  # Until the board is full, a direct pass would fit whatever it met first.
+            is_proven = self.prove_winner()
+        is_proven = is_proven and self._climb(lambda: board.cutoff)
+        if self.objective.layout.aliases:
+            is_proven &= board.add_twins(lambda model: twins(self.root.space, model), self.clock.deadline)
+        return is_proven
+
+    def _try_directly(self, goal: Callable[[], float]) -> bool:
+        now = monotonic()
+        return self._pass(goal, math.inf, now + DIRECT_SHARE * (min(self.clock.deadline, self.clock.give_up_at) - now))
+
+    def _climb(self, goal: Callable[[], float]) -> bool:
+        """Raise `lowest` to the goal by passes, and say whether it got there."""
+        while self.lowest < goal():
+            if monotonic() > self.clock.deadline:
+                return False
+            if self._levels is None:
+                self._levels, self._tuned_root = Levels(self.objective), self._new_tree()
+                self._tuned_root.sharpen(self._prices(self.board.best_score))
+            plan = self._levels.plan(self.lowest, goal(), monotonic(), self.clock.give_up_at, self.clock.deadline)
+            started, work = monotonic(), self._work
+            if plan is None:
+                return False
+            is_done = self._pass(goal, *plan)
+            self._levels.record(min(plan.level, goal()), self._work - work, monotonic() - started, is_done)
+            self.board.update_cutoff()
+        return True
+
+    def _new_tree(self) -> Tree:
+        return self._tuned_root.copy() if self._tuned_root else Tree(self.root.bound, self.root.branch, self.wanted)
+
+    def _prices(self, limit: float) -> Prices:
+        return self.objective.prices(limit + 2 * tie_margin(limit))
+
+    def _pass(self, goal: Callable[[], float], level: float, stop_at: float) -> bool:
+        """Offer every model whose bound is within the level and the goal, and say whether there was time."""
+        board, report = self.board, self.clock.report
+        with closing(Pass(self.root.space, self._new_tree(), self.wanted)) as walk:
+            while not walk.is_done:
+                limit = min(level, goal())
+                if monotonic() > stop_at:
+                    self.lowest = max(self.lowest, min(self.objective.lowest_score(walk.lowest, limit), limit))
+                    return False
+                work, n_fitted = walk.work, board.n_fitted
+                found = walk.advance(self._prices(limit), min(board.batch, 2 + n_fitted // 8))
+                if len(found):
+                    self._offer_allowed(found)
+                self._work += walk.work - work + (board.n_fitted - n_fitted) * FITTING_WORK * self.objective.fit_cost
+                if self._work > self._next_shake and board.n_fitted and not self.wanted.fewest:
+                    self._next_shake = 1.5 * self._work
+                    self._shake(SHAKING_SHARE * self._work)
+                if report:
+                    gap = f", gap {max(board.best_score - self.lowest, 0):.1f}" if self._levels else ""
+                    report(walk.share_done, f"best {board.best_score + self.objective.constant:.2f}{gap}")
+        self.lowest = max(self.lowest, min(level, goal()))
+        return True
+
     def _offer_around(self, model: Bools, floor: Floats) -> None:
         count = min(self.board.size, MOST_GUESSES if self.board.within == math.inf else FEWEST_FITTED)
         self.board.offer(self.local.around(model, floor, count), self.clock.deadline)
-
-    def guess_near(self, model: Bools) -> None:
-        self._offer_allowed(self.local.descend(model, self.objective.prices(math.inf).floor)[1][None])
 
     def _offer_allowed(self, models: Bools) -> None:
         layout = self.objective.layout
@@ -84,87 +152,6 @@ class Proof:
             models = layout.completed(models)
             models = models[layout.allows(models) & (layout.term_counts(models) >= self.wanted.fewest)]
         self.board.offer(models)
-
-    def prove_winner(self) -> bool:
-        return self._pass(lambda: self.board.best_score, LONG_SEARCH) or self._climb(lambda: self.board.best_score)
-
-    def run(self) -> bool:
-        """Fill the board, and say whether it is proven."""
-        board = self.board
-        if board.cutoff < math.inf:
-            is_proven = self._pass(lambda: board.cutoff, LONG_SEARCH) or self._climb(lambda: board.best_score)
-        else:
-            is_proven = self.prove_winner()
-        is_proven = is_proven and self._climb(lambda: board.cutoff)
-        if self.objective.layout.aliases:
-            is_proven &= board.add_twins(partial(twins, self.root.space), self.clock.deadline)
-        return is_proven
-
-    def _climb(self, goal: Callable[[], float]) -> bool:
-        """Raise `lowest` to the goal by passes, and say whether it got there."""
-        objective = self.objective
-        if self.lowest >= goal():
-            return True
-        step = max(float(np.ptp(objective.penalty)) / len(objective.penalty) + objective.term_price, 1e-3) / 2
-        highest = float(objective.bounds(objective.layout.required[None])[0]) + float(np.ptp(objective.penalty))
-        highest += objective.term_price * self.wanted.most
-        last = 0.0
-        while self.lowest < goal():
-            level, before = self.lowest + step, self.work
-            if not -math.inf < level < min(goal(), highest) - step / 2:
-                level = math.inf
-            if not self._pass(partial(lambda level: min(level, goal()), level), math.inf):
-                return False
-            self.board.update_cutoff()
-            work = self.work - before
-            growth = math.log(max(work / last, 1.01)) if last else math.log(GROWTH)
-            step, last = step * min(math.log(GROWTH) / growth, 2.0), work
-        return True
-
-    def _prices(self, limit: float) -> Prices:
-        return self.objective.prices(limit + 2 * tie_margin(limit))
-
-    def _pass(self, limit: Callable[[], float], most_work: float) -> bool:
-        """Offer every model whose bound is within the limit, and say whether the pass got to its end."""
-        board, clock, end = self.board, self.clock, self.work + most_work
-        waiting: list[Tree | Branch] = [Tree(self.root.bound, self.root.branch, self.wanted)]
-        while waiting:
-            if self.work > end or monotonic() > clock.deadline:
-                lowest = self.objective.lowest_score(min(part.lowest for part in waiting), limit())
-                self.lowest = max(self.lowest, min(lowest, limit()))
-                return False
-            tree, found, work = self._advance(waiting.pop(), self._prices(limit()))
-            if tree:
-                waiting += [tree] * (not tree.is_done) + tree.handed_back
-                tree.handed_back = []
-            self._collect(found, work)
-            if clock.report:
-                clock.report(
-                    1 - sum(part.share for part in waiting), f"best {board.best_score + self.objective.constant:.2f}"
-                )
-        self.lowest = max(self.lowest, limit())
-        return True
-
-    def _advance(self, part: Tree | Branch, prices: Prices) -> tuple[Tree | None, Bools | None, float]:
-        work = 0.0
-        if isinstance(part, Branch):
-            space = self.root.space
-            work = REBUILDING_WORK + len(space.columns) ** 3
-            if part.lowest > prices.limit or (status := settled(space, part.status)) is None:
-                return None, None, REBUILDING_WORK
-            part = Tree(Bound.build(space, status), part, self.wanted)
-        work -= part.work
-        found = part.advance(prices, min(self.board.batch, 2 + self.board.n_fitted // 8))
-        return part, found, work + part.work
-
-    def _collect(self, found: Bools | None, work: float) -> None:
-        board, before = self.board, self.board.n_fitted
-        if found is not None and len(found):
-            self._offer_allowed(found)
-        self.work += work + (board.n_fitted - before) * FITTING_WORK * self.objective.fit_cost
-        if self.work > self._next_shake and board.n_fitted and not self.wanted.fewest:
-            self._next_shake = 1.5 * self.work
-            self._shake(self.work / 20)
 
     def _shake(self, work: float) -> None:
         """Look for better incumbents far from the tree's present branch."""

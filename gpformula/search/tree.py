@@ -40,7 +40,6 @@ class Branch(NamedTuple):
 class Tree:
     def __init__(self, bound: Bound, branch: Branch, wanted: Wanted) -> None:
         self.bound, self.wanted = bound, wanted
-        self.handed_back: list[Branch] = []  # Nodes that need a `Bound` of their own.
         self._n_blocks = len(branch.status)
         f = len(bound.beta)
         root = np.concatenate([bound.gram.ravel(), bound.inverse.ravel(), bound.beta, np.zeros(4 * f)])
@@ -77,14 +76,17 @@ class Tree:
         """How much of the whole search is still open here."""
         return float(self._stack.frames[: self.depth + 1, kernels.SHARE].sum())
 
-    def advance(self, prices: Prices, most: int) -> Bools:
-        """Do a slice of work, and return up to `most` more models whose bound is within the limit."""
+    def _costs(self, prices: Prices) -> Costs:
         bound, first = self.bound, self.bound.fixed_rank
         limit = prices.limit
         if limit < math.inf:
             limit += bound.noise * (bound.noise + 2 * math.sqrt(max(limit - prices.floor[first], 0.0)))
         term_price, fewest, room = self.wanted
-        costs = Costs(prices.floor[first:], prices.slopes[first:], term_price, limit, fewest, room, bound.error)
+        return Costs(prices.floor[first:], prices.slopes[first:], term_price, limit, fewest, room, bound.error)
+
+    def advance(self, prices: Prices, most: int) -> tuple[Bools, list[Branch]]:
+        """Do a slice of work. Returns up to `most` more models within the limit, and any node to build afresh."""
+        bound, costs = self.bound, self._costs(prices)
         found, count, pause_at = np.empty((most, len(bound.status)), bool), 0, self.work + SLICE
         while True:
             reason, more = kernels.branch(
@@ -97,9 +99,20 @@ class Tree:
             elif reason == kernels.NEEDS_DIAGONAL:
                 self._tune(costs)
             else:
-                if reason == kernels.NEEDS_REBUILDING:
-                    self._hand_back()
-                return found[:count, : self._n_blocks]
+                return found[:count, : self._n_blocks], [self._pop()] if reason == kernels.NEEDS_REBUILDING else []
+
+    def sharpen(self, prices: Prices) -> None:
+        """Give a new tree's root its best diagonal, which holds under any limit."""
+        if len(self.bound.beta) > kernels.FEW_COLUMNS:
+            self._tune(self._costs(prices))
+            self._tune(self._costs(prices))
+
+    def copy(self, depth: int = 0) -> Tree:
+        """A tree that has just one of this one's nodes."""
+        other = copy.copy(self)
+        other._plant(self._node(depth).ravel(), self._stack.frames[depth], self._stack.statuses[depth])
+        other._stack.frames[0, kernels.TUNED_AT] -= self.work
+        return other
 
     def split(self) -> Tree | None:
         """Give the largest open node to a new tree, so that another core can take it."""
@@ -107,18 +120,15 @@ class Tree:
         open_nodes = np.flatnonzero(frames[: self.depth, kernels.BOUND] < math.inf)
         if not len(open_nodes):
             return None
-        depth, other = open_nodes[0], copy.copy(self)
-        other.handed_back = []
-        other._plant(self._node(depth).ravel(), frames[depth], self._stack.statuses[depth])
-        other._stack.frames[0, kernels.TUNED_AT] -= self.work
+        other = self.copy(depth := open_nodes[0])
         frames[depth, kernels.BOUND], frames[depth, kernels.SHARE] = math.inf, 0.0
         return other
 
-    def _hand_back(self) -> None:
+    def _pop(self) -> Branch:
         frame, status = self._stack.frames[self.depth], self._stack.statuses[self.depth, : self._n_blocks].copy()
         status[status >= kernels.ENTERING] -= kernels.ENTERING - kernels.IN
-        self.handed_back.append(Branch(status, frame[kernels.BOUND], frame[kernels.SHARE]))
         self._stack.counters[kernels.DEPTH] -= 1
+        return Branch(status, frame[kernels.BOUND], frame[kernels.SHARE])
 
     def _node(self, depth: int) -> Floats:
         """A node's rows: those of A, those of H, and then its vectors."""
@@ -140,6 +150,5 @@ class Tree:
             with suppress(np.linalg.LinAlgError):
                 if prices.min() > 0:
                     d, dual[:] = best_diagonal(gram, beta, d, widths, prices)
-            self._stack.counters[kernels.WORK] += kernels.TUNING_WORK * f**3 + kernels.PYTHON_WORK
         diagonal[:] = np.repeat(d, widths) / (1.001 + 4 * self.bound.error)  # A - D must stay clear of singular.
         self._stack.frames[self.depth, kernels.TUNED_AT] = self.work

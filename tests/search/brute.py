@@ -6,6 +6,7 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from gpformula import gp_select
 from gpformula.search import search
@@ -35,9 +36,9 @@ FAMILIES = [
 
 def objective_of(formula, data, **options):
     """What the search is given in this selection."""
-    with mock.patch.object(search, "Leaderboard", wraps=search.Leaderboard) as board:
-        gp_select(formula, data, n_best=1, **options)
-    return board.call_args_list[0].args[0]
+    with mock.patch.object(search, "_fill", side_effect=InterruptedError) as fill, pytest.raises(InterruptedError):
+        gp_select(formula, data, **options)
+    return fill.call_args.args[0].objective
 
 
 def aliased_frame(rng, n):

@@ -9,9 +9,10 @@ import pytest
 
 from gpformula import GpError, GpWarning, gp_select
 from gpformula.linalg.counting import count_closed_sets
-from gpformula.search import kernels, leaderboard, proof, search, tree
+from gpformula.search import kernels, leaderboard, passes, proof, search, tree
 from gpformula.search.relaxation import best_diagonal, scaled_diagonal
 from tests import oracle, samples
+from tests.search import brute
 
 
 @pytest.mark.parametrize("first", range(0, 1000, 50))
@@ -119,11 +120,29 @@ def test_the_semidefinite_diagonal_prunes_no_winner(seed, monkeypatch, no_first_
 def test_random_restarts_keep_the_table_exact(seed, monkeypatch, no_first_guess):
     calls, shake = [], proof.LocalSearch.shake
     monkeypatch.setattr(proof.LocalSearch, "shake", lambda *arguments: calls.append(1) or shake(*arguments))
-    monkeypatch.setattr(proof, "LONG_SEARCH", 1e3)
+    monkeypatch.setattr(proof, "FIRST_SHAKE", 1e3)
     monkeypatch.setattr(tree, "SLICE", 1e3)
     data, options, expected = hard_problem(seed)
     oracle.assert_table(gp_select("y ~ .", data, **options).table, expected[:5])
     assert calls
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_passes_and_threads_give_the_table_of_a_full_listing(seed, monkeypatch, no_first_guess):
+    data, terms, intercept = brute.aliased_problem(seed, 13)
+    formula = samples.formula_of(terms, intercept)
+    if seed % 2:
+        data, formula = hard_problem(seed)[0], "y ~ ."
+    options = [{"estimator": "ols"}, {"criterion": "aic"}, {"estimator": "ols", "max_terms": 5}][seed % 3]
+    everything = gp_select(formula, data, n_best=None, **options).table
+    monkeypatch.setattr(proof, "DIRECT_SHARE", 0.0)
+    monkeypatch.setattr(passes, "THREADED_WORK", 0.0)
+    monkeypatch.setattr(passes, "_n_threads", lambda: 3)
+    monkeypatch.setattr(tree, "SLICE", 5e3)
+    for n_best in (1, 5, 300):
+        result = gp_select(formula, data, n_best=n_best, time_limit=1e6, **options)
+        oracle.assert_same_table(result.table, everything.head(n_best))
+        assert result.search.optimal
 
 
 @pytest.mark.parametrize("noise", [1e-3, 1e-5, 1e-6])
@@ -155,21 +174,47 @@ def test_two_to_the_hundred_models_with_a_handful_of_fits():
     assert "best of 2^100 models, proven" in str(result)
 
 
+@pytest.fixture
+def ticking(monkeypatch):
+    """A clock that moves on by one second each time that the search looks at it."""
+    clock = itertools.count()
+    for module in (search, proof):
+        monkeypatch.setattr(module, "monotonic", clock.__next__)
+    monkeypatch.setattr(tree, "SLICE", 2e4)
+    return clock
+
+
 @pytest.mark.parametrize("criterion", ["gp", "aic"])
-@pytest.mark.parametrize("ticks", [0, 8, 15, 40])
-def test_the_gap_of_a_search_cut_short_is_true(criterion, ticks, monkeypatch):
+def test_the_gap_of_a_search_cut_short_is_true_and_narrows(criterion, request):
     data = samples.linear(7, 70, 45, 0.8, [0.5, 0, 0] * 15).iloc[3:]
-    best = gp_select("y ~ .", data, criterion=criterion, n_best=1, time_limit=None).table["score"][0]
-    clock = iter(range(10**9))
-    monkeypatch.setattr(proof, "monotonic", lambda: next(clock))
-    monkeypatch.setattr("gpformula.selecting.entry.monotonic", lambda: 0)
-    monkeypatch.setattr("gpformula.search.tree.SLICE", 2e4)
+    objective = brute.objective_of("y ~ .", data, criterion=criterion, time_limit=None)
+    best, clock, gaps = search.search(objective, 1).scores[0], request.getfixturevalue("ticking"), []
+    for ticks in (0, 8, 40, 300, 3000):
+        ranking = search.search(objective, 5, next(clock) + ticks)
+        assert not ranking.optimal
+        assert ranking.scores[0] - ranking.gap <= best + 1e-9 <= ranking.scores[0] + 2e-9
+        gaps.append(ranking.gap)
+    assert gaps[-1] < 0.7 * gaps[0]
+
+
+def test_a_search_cut_short_says_so():
     with pytest.warns(GpWarning, match="time_limit.*gap"):
-        result = gp_select("y ~ .", data, criterion=criterion, time_limit=ticks)
-    score = result.table["score"][0]
-    assert not result.search.optimal
-    assert score - result.search.gap <= best + 1e-9 <= score + 2e-9
+        result = gp_select("y ~ .", samples.linear(8, 330, 120, 0.9, [0.2] * 120), penalty="p1", time_limit=0.01)
     assert "not proven" in str(result.summary())
+
+
+def test_patience_runs_out_only_if_the_deadline_cannot_be_met(ticking):
+    hopeless = brute.objective_of("y ~ .", samples.linear(8, 330, 100, 0.9, [0.2] * 100), penalty="p1")
+    start = next(ticking)
+    assert not search.search(hopeless, 1, start + 6000, patience=300).optimal
+    assert next(ticking) < start + 600
+    assert not search.search(hopeless, 1, start + 2000).optimal
+    assert next(ticking) > start + 2000
+
+    hard = brute.objective_of("y ~ .", samples.linear(7, 80, 36, 0.8, [0.5, 0, 0] * 12).iloc[3:], criterion="bic")
+    start = next(ticking)
+    assert search.search(hard, 1, start + 10**6, patience=100).optimal
+    assert next(ticking) > start + 200
 
 
 def test_ctrl_c_stops_a_long_search(request):
