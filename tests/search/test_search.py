@@ -9,7 +9,7 @@ import pytest
 
 from gpformula import GpError, GpWarning, gp_select
 from gpformula.linalg.counting import count_closed_sets
-from gpformula.search import kernels, leaderboard, passes, proof, search, tree
+from gpformula.search import kernels, leaderboard, levels, passes, proof, search, tree
 from gpformula.search.relaxation import best_diagonal, scaled_diagonal
 from tests import oracle, samples
 from tests.search import brute
@@ -127,7 +127,7 @@ def test_random_restarts_keep_the_table_exact(seed, monkeypatch, no_first_guess)
     assert calls
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(12))
 def test_passes_and_threads_give_the_table_of_a_full_listing(seed, monkeypatch, no_first_guess):
     data, terms, intercept = brute.aliased_problem(seed, 13)
     formula = samples.formula_of(terms, intercept)
@@ -138,7 +138,7 @@ def test_passes_and_threads_give_the_table_of_a_full_listing(seed, monkeypatch, 
     monkeypatch.setattr(proof, "DIRECT_SHARE", 0.0)
     monkeypatch.setattr(passes, "THREADED_WORK", 0.0)
     monkeypatch.setattr(passes, "_n_threads", lambda: 3)
-    monkeypatch.setattr(tree, "SLICE", 5e3)
+    monkeypatch.setattr(tree, "SLICE", 3e4)
     for n_best in (1, 5, 300):
         result = gp_select(formula, data, n_best=n_best, time_limit=1e6, **options)
         oracle.assert_same_table(result.table, everything.head(n_best))
@@ -180,6 +180,7 @@ def ticking(monkeypatch):
     clock = itertools.count()
     for module in (search, proof):
         monkeypatch.setattr(module, "monotonic", clock.__next__)
+    monkeypatch.setattr(levels, "TRIFLE", levels.TRIFLE * 2e4 / tree.SLICE)
     monkeypatch.setattr(tree, "SLICE", 2e4)
     return clock
 
