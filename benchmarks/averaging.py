@@ -11,7 +11,8 @@ from benchmarks import problems
 from benchmarks.speed import SEED, seconds
 from gpformula import GpWarning, gp_select
 
-N_PROBLEMS = 5
+N_PROBLEMS = 9
+CASES = [(200, 10, "gp"), (1000, 40, "gp"), (200, 10, "aicc"), (1000, 40, "aicc")]  # The last takes minutes.
 
 
 def ratios(formula, frame, criterion):
@@ -25,16 +26,16 @@ def ratios(formula, frame, criterion):
 
 def main():
     warnings.simplefilter("ignore", GpWarning)  # AICc's sets at 40 terms are cut, as the count shows.
+    ratios(*problems.standard(np.random.default_rng(0), 200, 10), "gp")  # This loads the kernels.
     rng = np.random.default_rng(SEED)
     print(f"Seed {SEED}. Times in smf.rlm fits: the median of {N_PROBLEMS} problems, and the worst.")
     print(f"{'rows x terms':>12} {'criterion':>9} {'models':>7} {'average()':>16} {'by_size()':>16}")
-    for n, m, criterion in [(200, 10, "gp"), (1000, 40, "gp"), (200, 10, "aicc"), (1000, 40, "aicc")]:
-        ratios(*problems.standard(rng, 200, 10), criterion)
+    for n, m, criterion in CASES:
         counts, *times = zip(
             *(ratios(*problems.standard(rng, n, m), criterion) for _ in range(N_PROBLEMS)), strict=True
         )
         cells = " ".join(f"{statistics.median(values):7.2f} ({max(values):6.2f})" for values in times)
-        print(f"{n:>7} x {m} {criterion:>9} {statistics.median(counts):7} {cells}")
+        print(f"{n:>7} x {m} {criterion:>9} {statistics.median(counts):7} {cells}", flush=True)
 
 
 if __name__ == "__main__":

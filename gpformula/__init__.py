@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from gpformula.api.entry import gp_select
     from gpformula.api.fit import Fit
     from gpformula.api.selection import Selection
+    from gpformula.api.table import gp_table
     from gpformula.interfaces.regressor import GpRegressor as GpRegressor
     from gpformula.interfaces.selector import GpSelector as GpSelector
     from gpformula.report.study_plots import plot_simulation
@@ -28,12 +29,14 @@ __all__ = [
     "GpWarning",
     "gp_select",
     "gp_simulate",
+    "gp_table",
     "plot_simulation",
 ]
 
 # Loaded on first use, so that `gpformula --help` does not wait for pandas.
 _HOMES = {
     "gp_select": "gpformula.api.entry",
+    "gp_table": "gpformula.api.table",
     "Selection": "gpformula.api.selection",
     "Fit": "gpformula.api.fit",
     "Average": "gpformula.api.average",

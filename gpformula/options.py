@@ -12,7 +12,7 @@ PENALTIES = ("p1", "p2", "p3")
 SCALES = ("robust", "paper")
 COVARIANCES = ("auto", "classical", "sandwich")
 BACKENDS = ("numba", "statsmodels")
-PLOT_KINDS = ("criterion", "terms", "residuals", "leverage", "penalty")
+PLOT_KINDS = ("criterion", "terms", "residuals", "leverage", "penalty", "qq", "coefficients")
 STUDIES = ("table1", "table2", "growing-n", "efficiency", "bootstrap")
 
 MAX_COLUMNS = 2_000

@@ -10,6 +10,7 @@ import pandas as pd
 from gpformula.api.holder import Holder
 from gpformula.errors import warn
 from gpformula.export.patsy_spelling import patsy_formula
+from gpformula.inference.anova import anova
 from gpformula.inference.coefficients import Coefficients
 from gpformula.inference.fits import fit_terms
 from gpformula.inference.prediction import predict
@@ -120,6 +121,12 @@ class Fit(Holder[Model]):
 
         return rlm_results(self.solution)
 
+    def to_statsmodels(self) -> Any:
+        """Our coefficients and covariance as the results of a statsmodels formula, for marginaleffects or stargazer."""
+        from gpformula.export.formula_results import formula_results
+
+        return formula_results(self.solution)
+
     def predict(
         self,
         new: Any = None,
@@ -142,8 +149,15 @@ class Fit(Holder[Model]):
         """One row a coefficient."""
         return self._coefficients.tidy(conf_int, alpha)
 
+    def anova(self) -> pd.DataFrame:
+        """A Wald F test for each term, under the fit's covariance: `df`, `df.residual`, `statistic` and `p.value`.
+
+        A term is tested after all others but the interactions that contain it (type II). The model is taken as given.
+        """
+        return anova(self.solution)
+
     def glance(self) -> pd.DataFrame:
-        """One row for the model."""
+        """One row for the model. A robust fit's `r.squared` is Renaud and Victoria-Feser's, with bisquare weights."""
         return frames.glance(self.solution)
 
     def augment(self) -> pd.DataFrame:

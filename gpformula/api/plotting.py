@@ -9,8 +9,9 @@ from gpformula.criteria.objective import Objective
 from gpformula.design.predictors import predictors_of
 from gpformula.errors import GpError, check_choice
 from gpformula.estimators.distances import robust_distances
+from gpformula.inference.coefficients import Coefficients
 from gpformula.options import PLOT_KINDS
-from gpformula.report import plots
+from gpformula.report import fit_plots, plots
 from gpformula.results.records import FitRecord, SelectionRecord
 from gpformula.search.exploring import landscape, penalty_path
 
@@ -18,9 +19,14 @@ PENALTY_POWERS = np.arange(-32, 33) / 8  # The penalty plot multiplies it by 2 t
 
 
 def plot_selection(
-    record: SelectionRecord, kind: str, objective: Callable[[], Objective], best: Callable[[], FitRecord], ax: Any
+    record: SelectionRecord,
+    kind: str,
+    objective: Callable[[], Objective],
+    best: Callable[[], FitRecord],
+    coefficients: Callable[[], Coefficients],
+    ax: Any,
 ) -> Any:
-    """`objective` and `best` are called only by the plots that need them."""
+    """The functions are called only by the plots that need them."""
     check_choice("kind", kind, PLOT_KINDS)
     if kind == "criterion":
         layout = objective().layout
@@ -35,6 +41,10 @@ def plot_selection(
         return plots.plot_terms(record, ax)
     if kind == "residuals":
         return plots.plot_residuals(best(), ax)
+    if kind == "qq":
+        return fit_plots.plot_qq(best(), ax)
+    if kind == "coefficients":
+        return fit_plots.plot_coefficients(best(), coefficients(), ax)
     design = record.analysis.design
     distances, cutoff = robust_distances(np.array(predictors_of(design).numeric).reshape(-1, design.n))
     if not cutoff:

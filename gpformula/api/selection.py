@@ -189,8 +189,15 @@ class Selection(Holder[SelectionRecord]):
         return Bootstrap(bootstrap(self.record, n_reps, seed, n_jobs, size, replace, progress))
 
     def plot(self, kind: str = "criterion", ax: Any = None) -> Any:
-        """Draw "criterion", "terms", "residuals", "leverage" or "penalty"; returns the matplotlib Axes."""
-        return plot_selection(self.record, kind, lambda: self.reference.objective, lambda: self.best.solution, ax)
+        """Draw "criterion", "terms", "residuals", "leverage", "penalty", "qq" or "coefficients"; returns the Axes."""
+        return plot_selection(
+            self.record,
+            kind,
+            lambda: self.reference.objective,
+            lambda: self.best.solution,
+            lambda: self.coefficients,
+            ax,
+        )
 
     def to_r(self, path: str | PathLike[str], *, overwrite: bool = False) -> Path:
         """Write an R script that refits and scores the listed models, and its data beside it.

@@ -48,6 +48,10 @@ def label_rows(ax: Any, names: Sequence[str], bold: Sequence[str] = ()) -> None:
     ax.tick_params(axis="y", length=0)
 
 
+def note_hidden(ax: Any, count: int, what: str) -> None:
+    ax.set_ylabel(f"{count:,} {what} are not shown" if count else "", color=GREY, fontsize=8)
+
+
 def legend_above(ax: Any, columns: int = 4) -> None:
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=columns, frameon=False, fontsize=8, columnspacing=1.2)
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from gpformula.inference.explained import r_squared
 from gpformula.linalg.arrays import Bools, Floats, Ints
 from gpformula.results.records import OUTLYING, FitRecord, SelectionRecord
 
@@ -32,7 +33,9 @@ def covariance(fit: FitRecord) -> pd.DataFrame:
 
 def glance(fit: FitRecord) -> pd.DataFrame:
     row = {"sigma": fit.scale, "tau": fit.tau, "converged": fit.converged, "nobs": fit.model.analysis.nobs}
-    return pd.DataFrame([row | {"df.residual": fit.df_resid, "n.outliers": len(fit.outliers)}])
+    row |= {"df.residual": fit.df_resid, "n.outliers": len(fit.outliers)}
+    row["r.squared"], row["adj.r.squared"] = r_squared(fit)
+    return pd.DataFrame([row])
 
 
 def augment(fit: FitRecord) -> pd.DataFrame:

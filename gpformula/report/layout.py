@@ -7,19 +7,10 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from gpformula.report.markup import latex, visible
+
 WIDTH = 80
-_LATEX = {
-    **{character: "\\" + character for character in "&%$#_{}"},
-    **{character: "{" + character + "}" for character in "[]*"},  # after \\, these would be read as options
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "`": r"\textasciigrave{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "-": "{-}",
-}
+LATEX_ROWS = 30  # A tabular cannot break across pages, so a longer table is written as several.
 
 
 @dataclass(frozen=True)
@@ -33,18 +24,13 @@ class Table:
 Block = str | Table  # the empty string separates sections
 
 
-def _visible(text: str) -> str:
-    """Control characters in a user's labels must not break lines or drive the terminal."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
 def _width(text: str) -> int:
     if text.isascii():
         return len(text)
     return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
 
-def _wrap(text: str, width: int, indent: str = "") -> list[str]:
+def wrap(text: str, width: int, indent: str = "") -> list[str]:
     for room in range(width, 3, -1):
         lines = textwrap.wrap(text, room, subsequent_indent=indent, break_on_hyphens=False)
         if all(_width(line) <= width for line in lines):
@@ -52,15 +38,15 @@ def _wrap(text: str, width: int, indent: str = "") -> list[str]:
     return lines or [""]
 
 
-def _text_table(table: Table) -> list[str]:
-    rows = [[_visible(cell) for cell in row] for row in (table.header, *table.rows)]
+def text_table(table: Table) -> list[str]:
+    rows = [[visible(cell) for cell in row] for row in (table.header, *table.rows)]
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
     if table.wraps is not None and (excess := sum(widths) + len(widths) - 1 - WIDTH) > 0:
         widths[table.wraps] = max(12, widths[table.wraps] - excess)
     lines = []
     for row in rows:
         cells = [
-            _wrap(cell, width, " ") if _width(cell) > width else [cell] for cell, width in zip(row, widths, strict=True)
+            wrap(cell, width, " ") if _width(cell) > width else [cell] for cell, width in zip(row, widths, strict=True)
         ]
         for at in range(max(map(len, cells))):
             parts = []
@@ -72,8 +58,16 @@ def _text_table(table: Table) -> list[str]:
     return lines
 
 
-def _latex(text: str) -> str:
-    return "".join(_LATEX.get(character, character) for character in _visible(text))
+def _latex_table(table: Table) -> list[str]:
+    columns = list(table.align)
+    if table.wraps is not None and any(len(row[table.wraps]) > 36 for row in table.rows):
+        columns[table.wraps] = r"p{0.42\linewidth}"
+    header, *rows = (" & ".join(latex(cell.strip()) for cell in row) + r" \\" for row in (table.header, *table.rows))
+    lines = []
+    for start in range(0, len(rows) or 1, LATEX_ROWS):
+        lines += [rf"\noindent\begin{{tabular}}{{{''.join(columns)}}}", r"\hline", header, r"\hline"]
+        lines += [*rows[start : start + LATEX_ROWS], r"\hline", r"\end{tabular}\par"]
+    return lines
 
 
 @dataclass(frozen=True, repr=False)
@@ -85,7 +79,7 @@ class Summary:
     def as_text(self) -> str:
         lines = []
         for block in self.blocks:
-            lines += _text_table(block) if isinstance(block, Table) else _wrap(_visible(block), WIDTH, "  ")
+            lines += text_table(block) if isinstance(block, Table) else wrap(visible(block), WIDTH, "  ")
         return "\n".join(lines)
 
     def as_html(self) -> str:
@@ -110,16 +104,9 @@ class Summary:
         parts = []
         for block in self.blocks:
             if isinstance(block, Table):
-                columns = list(block.align)
-                if block.wraps is not None and any(len(row[block.wraps]) > 36 for row in block.rows):
-                    columns[block.wraps] = r"p{0.42\linewidth}"
-                header, *rows = (
-                    " & ".join(_latex(cell.strip()) for cell in row) + r" \\" for row in (block.header, *block.rows)
-                )
-                parts += [rf"\noindent\begin{{tabular}}{{{''.join(columns)}}}", r"\hline", header, r"\hline", *rows]
-                parts += [r"\hline", r"\end{tabular}\par"]
+                parts += _latex_table(block)
             elif block != "---":
-                parts.append(rf"\noindent {_latex(block)}\par" if block else r"\medskip")
+                parts.append(rf"\noindent {latex(block)}\par" if block else r"\medskip")
         return "\n".join(parts)
 
     __str__ = __repr__ = as_text

@@ -54,23 +54,24 @@ def plot_criterion(record: SelectionRecord, sizes: Ints, scores: Floats, is_comp
     return ax
 
 
-def _term_rows(record: SelectionRecord, holds: Bools, ax: Any) -> tuple[Any, Bools]:
-    """Axes with a row for each term, and `holds` for those rows. Of many terms, those in play are shown."""
+def _term_rows(record: SelectionRecord, holds: Bools, interest: Floats, ax: Any) -> tuple[Any, Bools]:
+    """Axes with a row for each term, and `holds` for those rows. Of many terms, the most interesting in play."""
     places = np.array(record.candidates, int)
-    hidden = max(0, len(places) - canvas.MOST_TERMS)
-    if hidden:
-        share = holds[:, places].mean(axis=0)
-        places = np.sort(places[np.argsort(-np.where(share == 1, 1e-9, share), kind="stable")[: canvas.MOST_TERMS]])
+    if len(places) > canvas.MOST_TERMS:
+        in_play = np.flatnonzero(holds.any(axis=0))
+        places = np.sort(in_play[np.argsort(-interest[in_play], kind="stable")[: canvas.MOST_TERMS]])
     ax = canvas.axes(ax, len(places))
     canvas.label_rows(ax, record.analysis.design.names_of(places), record.model(0).terms)
-    ax.set_ylabel(f"{hidden:,} more terms are not shown" if hidden else "", color=GREY, fontsize=8)
+    canvas.note_hidden(ax, len(record.candidates) - len(places), "more terms")
     ax.grid(axis="y", color="#EEEEEE", lw=0.8)
     ax.set_axisbelow(True)
     return ax, holds[:, places]
 
 
 def plot_terms(record: SelectionRecord, ax: Any) -> Any:
-    ax, holds = _term_rows(record, record.holds[:MOST_MODELS], ax)
+    shares = record.holds[:MOST_MODELS].mean(axis=0)
+    # The terms on which the models differ come first, since they are what this plot is for.
+    ax, holds = _term_rows(record, record.holds[:MOST_MODELS], shares + (shares < 1), ax)
     model, term = np.nonzero(holds)
     ax.bar(model, 0.76, 0.86, term - 0.38, color=[BLUE if rank else RED for rank in model])
     scores = [fixed(score + record.constant, 1) for score in record.scores[: len(holds)]]
@@ -84,7 +85,7 @@ def plot_terms(record: SelectionRecord, ax: Any) -> Any:
 
 def plot_penalty(record: SelectionRecord, powers: Floats, holds: Bools, proven: Bools, ax: Any) -> Any:
     """`holds` has the winner's terms when the penalty is multiplied by 2 to each power."""
-    ax, holds = _term_rows(record, holds, ax)
+    ax, holds = _term_rows(record, holds, holds.mean(axis=0), ax)
     edges = 2.0 ** np.r_[powers - 1 / 16, powers[-1] + 1 / 16]
 
     def runs(mask: Bools) -> list[tuple[float, float]]:
@@ -108,7 +109,7 @@ def plot_penalty(record: SelectionRecord, powers: Floats, holds: Bools, proven: 
     return ax
 
 
-def _residuals_against(fit: FitRecord, x: Floats, name: str, ax: Any, cutoff: float | None = None) -> Any:
+def residuals_against(fit: FitRecord, x: Floats, name: str, ax: Any, cutoff: float | None = None) -> Any:
     y = (fit.standardised if fit.scale else fit.weighted_resid).clip(-1e100, 1e100)
     limit = OUTLYING if fit.scale else 0.0
     is_outlier = np.abs(y) > limit
@@ -149,8 +150,8 @@ def _residuals_against(fit: FitRecord, x: Floats, name: str, ax: Any, cutoff: fl
 
 def plot_residuals(fit: FitRecord, ax: Any) -> Any:
     name = f"Fitted {canvas.plain(fit.design.labels[fit.design.response], 60)}"
-    return _residuals_against(fit, fit.fitted, name, ax)
+    return residuals_against(fit, fit.fitted, name, ax)
 
 
 def plot_leverage(fit: FitRecord, distances: Floats, cutoff: float, ax: Any) -> Any:
-    return _residuals_against(fit, distances, "Robust distance among all the numeric predictors", ax, cutoff)
+    return residuals_against(fit, distances, "Robust distance among all the numeric predictors", ax, cutoff)

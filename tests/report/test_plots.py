@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from matplotlib import pyplot
+from scipy import stats
 
 from gpformula import GpError, GpWarning, gp_select
 from gpformula.estimators.distances import robust_distances
@@ -65,3 +66,31 @@ def test_messages(mixed):
 def test_robust_distances_flag_few_clean_rows_among_many_columns():
     distances, cutoff = robust_distances(samples.linear(0, 300, 40).to_numpy().T[:40].copy())
     assert np.mean(distances > cutoff) < 0.06
+
+
+def row_labels(ax):
+    return [label.get_text() for label in ax.get_yticklabels()]
+
+
+def test_the_qq_plot_pairs_residuals_with_normal_quantiles(data):
+    result = gp_select("y ~ .", data)
+    points = np.concatenate([line.get_xydata() for line in result.plot("qq").lines[:2]])
+    expected = np.c_[stats.norm.ppf((np.arange(80) + 0.5) / 80), np.sort(result.best.resid) / result.best.scale]
+    np.testing.assert_allclose(np.sort(points, axis=0), expected)
+
+
+def test_the_coefficient_plot_has_the_selections_intervals_whatever_the_units(mixed):
+    result = gp_select("y ~ a + b + f", mixed.assign(a=mixed.a * 1e6))
+    ax, steps = result.plot("coefficients"), np.array([mixed.a.std() * 1e6, mixed.b.std(), 1, 1])
+    assert row_labels(ax) == ["a", "b", "f[T.q]", "f[T.r]"]
+    np.testing.assert_allclose(ax.lines[0].get_xdata(), result.params[1:] * steps)
+    ends = np.array(ax.collections[0].get_segments())[..., 0]
+    np.testing.assert_allclose(ends, result.conf_int()[1:] * steps[:, None])
+    assert row_labels(gp_select("y ~ 1", mixed).plot("coefficients")) == ["Intercept"]
+
+
+def test_of_many_terms_the_strongest_are_shown_and_the_idle_are_not():
+    result = gp_select("y ~ .", samples.linear(0, 3000, 66, rho=0, beta=[5, 5]), penalty=0.1)
+    assert {"x1", "x2"} <= set(row_labels(result.plot("penalty")))
+    result = gp_select("y ~ .", samples.linear(0, 1000, 90, rho=0, beta=[5, 5]))
+    assert set(row_labels(result.plot("terms"))) == set().union(*result.table.terms)
