@@ -165,7 +165,7 @@ class Design:
 
     def find_terms(self, terms: Any, option: str) -> tuple[int, ...]:
         """The places of terms given by name, as 'a' or ['a', 'b:c'] or 'a + b:c'."""
-        names = [terms] if isinstance(terms, str) or not isinstance(terms, Iterable) else list(terms)
+        names = [terms] if isinstance(terms, str) or not np.iterable(terms) else list(terms)
         if not names:
             return ()
         by_name = {name: place for place, name in enumerate(self.term_names)}

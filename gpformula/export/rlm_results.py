@@ -11,6 +11,8 @@ from gpformula.errors import GpError
 from gpformula.estimators.rlm import norm_of
 from gpformula.results.records import FitRecord
 
+_LARGEST = 1e150  # The square of a larger number, or of its inverse, is near the limits of a float.
+
 
 class _Results(RLMResults):
     converged: bool
@@ -32,6 +34,12 @@ def rlm_results(fit: FitRecord) -> Any:
     design, estimator, used = analysis.design, analysis.method.estimator, analysis.used
     if not len(fit.params):
         raise GpError("This model has no columns, and statsmodels cannot hold one without any.")
+    sizes = np.append(fit.bse, fit.scale)
+    if not fit.is_exact and ((sizes > _LARGEST) | ((sizes > 0) & (sizes < 1 / _LARGEST))).any():
+        raise GpError(
+            "statsmodels works with variances, and this fit's are too large or too small for a float. Rescale the "
+            "response or the predictors, or use params, bse and conf_int(), which need no variances."
+        )
     root_weights = 1.0 if design.root_weights is None else design.root_weights
     exog = pd.DataFrame((design.matrix(fit.coding)[fit.kept] * root_weights).T, design.index, fit.names)
     endog = pd.Series((design.y - design.offset) * root_weights, design.index, name=design.labels[design.response])

@@ -172,6 +172,8 @@ class Expression:
         source = compile_it()
         if (inner := self._pieces[n_pieces:]) and all(depth >= len(self._locals) for depth in self._depths[n_uses:]):
             names = tuple(dict.fromkeys(name for piece in inner for name in piece.names))
+            if node.kind in ("call", "index"):
+                source = f"_r.once({self._site(self._n_local_uses)}, lambda: {source})"
             self._pieces[n_pieces:] = [_Piece(text(), source, names, any(piece.makes_missing for piece in inner))]
         return source
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -81,6 +81,15 @@ class Runtime:
         if isinstance(value, Coded):
             return Coded(self.plain(value.values), value.contrast)
         return self._note(plain(value, self.index), plain, {"x": value})
+
+    def once(self, site: int, compute: Callable[[], Any]) -> Any:
+        """A value that involves no column, such as `df[df.g > 0].x.mean()`, stays as it was at the fit."""
+        if self.steps is not None:
+            return compute()
+        if site not in self.memories:
+            self.memories[site] = {"value": compute(), "makes missing": self.may_make_missing}
+        self.may_make_missing |= self.memories[site]["makes missing"]
+        return self.memories[site]["value"]
 
     def attribute(self, value: Any, names: str) -> Any:
         owner = self.plain(value)

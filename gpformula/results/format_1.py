@@ -6,13 +6,17 @@ compiled that. So none of its bytecode is ever made into a function: whatever wo
 
 import io
 import pickle
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gpformula.formula.borrowed import SavedContext, Unavailable
+from gpformula.linalg.arrays import length
+from gpformula.linalg.basis import orthonormalise
 from gpformula.results.penalties import SavedPenalty
+from gpformula.results.records import Model
 
 _MAKE_CODE = {"cloudpickle", "dill", "joblib", "marshal", "numba", "pickle", "_pickle", "types"}
 _STABLE = {"builtins", "numpy", "patsy"}  # If the objects do not open as they are, only these libraries' are kept.
@@ -101,6 +105,18 @@ def _record(state: dict[str, Any]) -> dict[str, Any]:
     selection["constant"] = selection.pop("offset")
     selection["search"] = dict(zip(("optimal", "gap", "n_models", "n_fitted"), selection["search"], strict=True))
     return selection if state["kind"] == "selection" else {"selection": selection, **own["draws"]}
+
+
+def as_it_was_fitted(model: Model) -> Model:
+    """If most responses were equal, a robust fit that did not hold the full model's plane was that constant."""
+    analysis, design = model.analysis, model.analysis.design
+    response, full = analysis.response, analysis.full_fitted
+    if not (analysis.is_exact and analysis.method.estimator.is_robust and np.median(np.abs(response.values)) == 0):
+        return model
+    vectors = orthonormalise(design.matrix(design.coding(model.places)), design.root_weights, design.intercept).vectors
+    if length(full - (vectors @ full) @ vectors) < response.exact_unit(full):
+        return model
+    return replace(model, analysis=replace(analysis, full_fitted=np.zeros(len(full))))
 
 
 def read_format_1(state: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:

@@ -7,7 +7,7 @@ libraries' can all change. The design is built again on loading; the search is n
 
 import pkgutil
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 from gpformula.design.constraints import Constraints
@@ -15,7 +15,7 @@ from gpformula.design.design import Design
 from gpformula.errors import GpError
 from gpformula.options import Options
 from gpformula.results.designs import borrowed_by, check_given, open_design, save_design
-from gpformula.results.format_1 import read_format_1
+from gpformula.results.format_1 import as_it_was_fitted, read_format_1
 from gpformula.results.penalties import Function, open_penalty, save_penalty
 from gpformula.results.plain import decode, encode
 from gpformula.results.records import Analysis, BootstrapRecord, Model, Search, SelectionRecord
@@ -50,8 +50,12 @@ def _record(kind: str, values: dict[str, Any], design: Design, options: Options)
     return _RECORDS[kind](**values | inner | shared)
 
 
+def _analysis(record: Any) -> Analysis:
+    return getattr(record, "selection", record).analysis
+
+
 def state_of(record: Any) -> dict[str, Any]:
-    analysis = getattr(record, "selection", record).analysis
+    analysis = _analysis(record)
     options = _fields(analysis.options)
     if callable(options["penalty"]):
         options["penalty"] = save_penalty(analysis)
@@ -60,6 +64,7 @@ def state_of(record: Any) -> dict[str, Any]:
         "kind": _KINDS[type(record)],
         "design": save_design(analysis.design),
         "weights_name": analysis.design.weights_name,
+        "held_scale": float(analysis.response.held_scale),
         "options": encode(options, is_label=True),  # An option may be given as a member of an enumeration.
         "record": encode(_fields(record)),
     }
@@ -75,7 +80,7 @@ def restore(state: dict[str, Any]) -> Any:
 
 def with_functions(record: Any, context: Mapping[str, Any], penalty: Function | None) -> Any:
     """The result again, with these functions of the user's beside those that it has."""
-    analysis, state = getattr(record, "selection", record).analysis, state_of(record)
+    analysis, state = _analysis(record), state_of(record)
     options = _fields(analysis.options)
     if penalty is not None:
         if not callable(options["penalty"]):
@@ -83,7 +88,7 @@ def with_functions(record: Any, context: Mapping[str, Any], penalty: Function | 
         options["penalty"] = open_penalty(decode(state["options"])["penalty"], penalty)
     arguments = open_design(state["design"], context, borrowed_by(analysis.design))
     result = _result(state, arguments, options, _fields(record))
-    check_given(getattr(result.record, "selection", result.record).analysis.design, context)
+    check_given(_analysis(result.record).design, context)
     return result
 
 
@@ -92,6 +97,11 @@ def _result(state: dict[str, Any], arguments: dict[str, Any], options: dict[str,
         options["penalty"] = open_penalty(options["penalty"], None)
     design = Design(**arguments)
     design.weights_name = state["weights_name"]
+    built = _record(state["kind"], record, design, Options(**options))
+    if state["format"] == 1 and state["kind"] == "fit":
+        built = as_it_was_fitted(built)
+    # Release 0.1 let the scale of tied responses collapse, and its fits keep doing so.
+    analysis = _analysis(built)
+    vars(analysis)["response"] = replace(analysis.response, held_scale=state.get("held_scale", 0.0))
     # Like pickle itself, this finds the class to return by its public name.
-    holder = pkgutil.resolve_name(f"gpformula:{state['kind'].title()}")
-    return holder(_record(state["kind"], record, design, Options(**options)))
+    return pkgutil.resolve_name(f"gpformula:{state['kind'].title()}")(built)

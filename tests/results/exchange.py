@@ -62,6 +62,7 @@ def cases():
         "tied mm": (plain, tied, {"estimator": "mm"}),
         "tied weights": (plain, tied, {"weights": "w"}),
         "half tied": (plain, data.assign(y=data.y.where(data.index % 2 == 0, 2.0)), {}),
+        "tied by level": (plain, data.assign(y=(data.f == "q") + (data.index < 4) * 1.0), {}),
         "yes or no": ("I(y > 1) ~ a + b + c", data, {}),
         "plane": (plain, data.assign(y=1 + data.a - data.b + 9.0 * (data.index < 4)), {}),
         "library": ("y ~ np.abs(a) + C(f, Sum) + I(b - df.b.mean())", data, {"context": names}),
@@ -79,7 +80,7 @@ def cases():
     }
 
 
-def numbers(result, full, boot):
+def numbers(result, full, first, boot):
     """What needs none of the user's functions, as plain values."""
     found = {
         "terms": [*result.table["terms"], result.selected],
@@ -90,7 +91,7 @@ def numbers(result, full, boot):
         "percentiles": boot.conf_int().to_numpy().tolist(),
         "bagged": boot.predict().tolist(),
     }
-    fits = {"best": result.best, "full": full, "none": result.refit([]), "last": result.refit(full.terms[-1:])}
+    fits = {"best": result.best, "full": full, "first": first, "last": result.refit(full.terms[-1:])}
     for name, fit in fits.items():
         found |= {
             f"{name} {part}": getattr(fit, part).tolist() for part in ("params", "bse", "resid", "robust_weights")
@@ -106,7 +107,8 @@ def write(path):
     for name, (formula, data, options) in cases().items():
         names = {"select": gp_select, "arguments": (formula, data), **options.pop("context", {}), "options": options}
         result = eval("select(*arguments, **options)", names)  # Release 0.1 knew only its caller's names.
-        objects = result, result.full, result.bootstrap(8, seed=0, size=0.9, replace=False)
+        boot = result.bootstrap(8, seed=0, size=0.9, replace=False)
+        objects = result, result.full, result.refit(result.full.terms[:1]), boot
         saved[name] = pickle.dumps(objects), numbers(*objects), result.full.predict(data[10:]).tolist()
     Path(path).write_bytes(pickle.dumps((sys.version_info[:2], saved)))
 
@@ -120,8 +122,8 @@ def assert_same(found, expected):
 
 
 def check(name, version, code, expected, predictions):
-    result, full, boot = pickle.loads(code)
-    assert_same(numbers(result, full, boot), expected)
+    result, full, first, boot = pickle.loads(code)
+    assert_same(numbers(result, full, first, boot), expected)
     for one in (result, full, boot):
         assert str(one.summary())
     is_first_format = result.record.takes_model_as_given
@@ -139,7 +141,7 @@ def check(name, version, code, expected, predictions):
     np.testing.assert_allclose(full.predict(new), predictions, rtol=1e-6, atol=1e-8)
     if name == "penalty" and is_first_format:
         result = result.with_context(penalty=functions()["penalty"])
-    assert_same(numbers(*pickle.loads(pickle.dumps((result, full, boot)))), expected)
+    assert_same(numbers(*pickle.loads(pickle.dumps((result, full, first, boot)))), expected)
     return result
 
 

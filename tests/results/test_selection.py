@@ -1,10 +1,5 @@
 import _thread
-import os
-import pickle
 import queue
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -136,47 +131,6 @@ def test_compare(mixed):
         oracle.assert_table(table.loc[[name]], oracle.brute_force(mixed, terms, criterion=name, force_in=["d"])[:1])
     with pytest.warns(GpWarning, match="Skipped rfpe and rbic"):
         assert len(gp_select("y ~ .", samples.linear(0, 200, 30)).compare()) == 5
-
-
-def test_a_pickle_predicts_in_another_process(mixed, tmp_path):
-    rng, power = np.random.default_rng(0), 2  # noqa: F841
-
-    def jitter(x):
-        return x + rng.normal(size=len(x))
-
-    twice = lambda x: 2 * x  # noqa: E731, F841
-    mixed.loc[3, "a"] = np.nan
-    formula = "y ~ bs(a, df=4) + twice(center(b)) + C(f, Sum) + np.abs(I(c^power)) + jitter(d) + offset(e/9)"
-    result = gp_select(formula, mixed, penalty=lambda n, p, k: 6 * p, weights=np.linspace(1, 2, 120))
-    boot = result.bootstrap(5, seed=0, size=1.0)
-    (tmp_path / "in").write_bytes(pickle.dumps((result, result.full, boot, mixed)))
-    code = """
-import pickle
-result, full, boot, data = pickle.load(open("in", "rb"))
-pickle.dump((result.predict(data), full.params, str(result.summary()), boot.conf_int()), open("out", "wb"))
-"""
-    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True, env=os.environ)
-    predictions, params, summary, limits = pickle.loads((tmp_path / "out").read_bytes())
-    pd.testing.assert_series_equal(predictions, result.predict(mixed))
-    pd.testing.assert_series_equal(params, result.full.params)
-    pd.testing.assert_frame_equal(limits, boot.conf_int())
-    assert summary == str(result.summary())
-
-
-@pytest.mark.parametrize(
-    "path", sorted((Path(__file__).parents[1] / "data").glob("format_*.pickle")), ids=lambda path: path.stem
-)
-def test_every_stored_format_opens(path):
-    """Each file holds a selection, its full fit and a bootstrap of the frozen R case "synthetic"."""
-    from r_validation.comparing import assert_fit
-    from tests.test_frozen_r_values import CASES
-
-    result, full, boot = pickle.loads(path.read_bytes())
-    case = CASES["synthetic"]
-    assert_fit(full, case["fits"]["huber"])
-    np.testing.assert_allclose(result.table["score"], sorted(case["ranking"]["p3"])[:5], rtol=1e-8)
-    np.testing.assert_allclose(result.predict(case["data"]), result.best.fittedvalues)
-    assert boot.n_reps == 20 and "Inclusion" in str(boot.summary())
 
 
 def test_context_gives_a_wrapper_its_callers_names(data):
