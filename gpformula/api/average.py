@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -12,6 +14,7 @@ from gpformula.inference.averaged import Averaged, predict_average
 from gpformula.report import averages
 from gpformula.report.layout import Summary
 from gpformula.results.average import AverageRecord
+from gpformula.results.plain import decode, encode
 
 
 class Average(Holder[AverageRecord]):
@@ -23,7 +26,14 @@ class Average(Holder[AverageRecord]):
         return str(self.summary())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return restore, (self.selection, {**vars(self.record), "selection": None})
+        return restore, (self.selection, encode({**vars(self.record), "selection": None}))
+
+    def with_context(
+        self, context: Mapping[str, Any] | None = None, *, penalty: Callable[[int, int, int], float] | None = None
+    ) -> Self:
+        """See `Selection.with_context`."""
+        selection = self.selection.with_context(context, penalty=penalty)
+        return type(self)(replace(self.record, selection=selection.record), selection=selection)
 
     @property
     def models(self) -> pd.DataFrame:
@@ -79,6 +89,6 @@ class Average(Holder[AverageRecord]):
         return averages.summarise_average(self.record)
 
 
-def restore(selection: Holder[Any], fields: dict[str, Any]) -> Average:
+def restore(selection: Holder[Any], fields: Any) -> Average:
     """Pickles call this by name, with the record's plain values, so it must keep its name and place."""
-    return Average(AverageRecord(**fields | {"selection": selection.record}), selection=selection)
+    return Average(AverageRecord(**decode(fields) | {"selection": selection.record}), selection=selection)

@@ -164,7 +164,7 @@ class Selection(Holder[SelectionRecord]):
 
     def by_size(self) -> pd.DataFrame:
         """The best model for each number of terms, forced ones included: `terms`, `p`, `score`, `delta`, `optimal`."""
-        return by_size(self.record, self.reference.objective)
+        return frames.by_size(by_size(self.record, self.reference.objective))
 
     def bootstrap(
         self,

@@ -5,6 +5,7 @@ import pandas as pd
 
 from gpformula.inference.explained import r_squared
 from gpformula.linalg.arrays import Bools, Floats, Ints
+from gpformula.results.average import SizesRecord
 from gpformula.results.records import OUTLYING, FitRecord, SelectionRecord
 
 
@@ -16,6 +17,15 @@ def models(record: SelectionRecord, holds: Bools, sizes: Ints, scores: Floats) -
 def ranking(record: SelectionRecord) -> pd.DataFrame:
     table = models(record, record.holds, record.sizes, record.scores + record.constant)
     return table.assign(delta=record.scores - record.scores[0])
+
+
+def by_size(record: SizesRecord) -> pd.DataFrame:
+    selection = record.selection
+    table = models(selection, record.holds, record.sizes, record.scores + selection.constant)
+    table = table.assign(delta=record.scores - min(record.scores.min(), selection.scores[0]), optimal=record.proven)
+    if scope := narrowed_scope(selection):
+        table["among"] = scope
+    return table.set_axis(pd.Index(record.holds.sum(axis=1), name="n_terms"))
 
 
 def narrowed_scope(record: SelectionRecord) -> str:

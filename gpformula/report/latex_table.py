@@ -9,7 +9,7 @@ from gpformula.report.markup import latex
 PAGE_LINES = 36  # More lines than this may not fit on a page with their caption and notes.
 LEAST_LABEL = 20  # Labels wrap at no fewer characters than this.
 # Ways to set the table, the roomiest first: the characters that then fit across a page, and those between columns.
-SETTINGS = {"": (68, 2.4), r"\footnotesize\setlength{\tabcolsep}{4pt}": (80, 1.9)}
+SETTINGS = {"": (68, 2.4), r"\footnotesize\setlength{\tabcolsep}{5pt}": (80, 2.3)}
 
 # Without booktabs, its rules are plain lines.
 _RULES = "".join(rf"\providecommand{{\{rule}rule}}{{\hline}}" for rule in ("top", "mid", "bottom"))
@@ -71,9 +71,9 @@ def _label(text: str, room: int) -> str:
 
 
 def _number(cell: str) -> str:
-    """Stars hang in the margin, so that the digits are centred over their error."""
+    """Stars hang in the margin, so that the digits are centred over their error. A power leaves no margin."""
     number = cell.rstrip("* ")
     stars = cell[len(number) :].strip()
     number, n_powers = re.subn(r"e([+-]\d+)", lambda power: rf"{{\cdot}}10^{{{int(power[1])}}}", number)
-    hanging = r"\rlap{$" + r"\," * n_powers + f"^{{{stars}}}$}}" if stars else ""
+    hanging = (r"\,$^{%s}$" if n_powers else r"\rlap{$^{%s}$}") % stars if stars else ""
     return "$" + number.replace("inf", r"\infty") + "$" + hanging if number else ""

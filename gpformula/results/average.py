@@ -1,4 +1,4 @@
-"""What averaging over models leaves behind."""
+"""What averaging over models, and the search for the best of each size, leave behind."""
 
 from dataclasses import dataclass
 
@@ -42,3 +42,14 @@ class AverageRecord:
     @property
     def weights(self) -> Floats:
         return model_weights(self.deltas)
+
+
+@dataclass(frozen=True)
+class SizesRecord:
+    """The best model for each number of terms, from the fewest up."""
+
+    selection: SelectionRecord
+    holds: Bools  # (models, terms)
+    sizes: Ints
+    scores: Floats  # They leave out the selection's `constant`.
+    proven: Bools

@@ -5,7 +5,6 @@ from time import monotonic
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from gpformula.criteria.objective import Objective
 from gpformula.errors import GpError, counted, warn
@@ -13,8 +12,7 @@ from gpformula.inference.many_fits import fit_many, fitted_matrix, named_columns
 from gpformula.linalg.arrays import Bools, Floats
 from gpformula.options import MAX_ENUMERATED, check_count, is_number, whole
 from gpformula.progress import progress_bar
-from gpformula.report import frames
-from gpformula.results.average import AverageRecord, model_weights
+from gpformula.results.average import AverageRecord, SizesRecord, model_weights
 from gpformula.results.records import Analysis, SelectionRecord
 from gpformula.search.search import Ranking, search
 from gpformula.search.sizes import best_by_size
@@ -114,16 +112,10 @@ def _combine(analysis: Analysis, holds: Bools, deltas: Floats) -> tuple[int, int
     return count, n_unconverged, sums
 
 
-def by_size(record: SelectionRecord, objective: Objective) -> pd.DataFrame:
+def by_size(record: SelectionRecord, objective: Objective) -> SizesRecord:
     """See `Selection.by_size`."""
     layout, best = objective.layout, best_by_size(objective, record.analysis.method.clock["deadline"])
-    holds = layout.by_term(best.models, record.holds.shape[1])
-    table = frames.models(record, holds, layout.sizes(best.models), best.scores + objective.constant)
-    table = table.assign(delta=best.scores - min(best.scores.min(), record.scores[0]), optimal=best.proven)
     if not best.proven.all():
-        warn(
-            "The search stopped at time_limit, so some sizes are not proven or are missing. Raise it, or set max_terms."
-        )
-    if scope := frames.narrowed_scope(record):
-        table["among"] = scope
-    return table.set_axis(pd.Index(holds.sum(axis=1), name="n_terms"))
+        warn("The search stopped at time_limit, so some sizes are unproven or missing. Raise it, or set max_terms.")
+    holds = layout.by_term(best.models, record.holds.shape[1])
+    return SizesRecord(record, holds, layout.sizes(best.models), best.scores, best.proven)

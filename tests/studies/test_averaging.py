@@ -125,6 +125,13 @@ def test_a_pickle_keeps_the_numbers(mixed):
     pd.testing.assert_frame_equal(again.predict(mixed, "confidence"), average.predict(mixed, "confidence"))
 
 
+def test_a_reopened_average_takes_the_users_function_again(data):
+    context = {"twice": lambda x: 2 * x}
+    average = gp_select("y ~ twice(x1) + x2", data, context=context).average()
+    again = pickle.loads(pickle.dumps(average)).with_context(context)
+    pd.testing.assert_series_equal(again.predict(data), average.predict(data))
+
+
 @pytest.mark.parametrize("arguments", [{"delta": -1}, {"delta": "4"}, {"max_models": 0}, {"max_models": 10**9}])
 def test_bad_arguments(data, arguments):
     with pytest.raises(GpError, match=next(iter(arguments))):
