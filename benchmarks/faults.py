@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import hadamard
 
 from benchmarks.problems import predictors
 
@@ -179,4 +180,77 @@ DESIGNS = {
     "-999, clusters and outliers": design(clusters, missing_codes, outliers, n=600),
     "yes or no, and a cell of 100": design(yes_no, typo),
     "60% zeros, and -999": design(zeros_60, missing_codes),
+}
+
+
+def wide(n, m, n_true, *faults, rho=0.5, size=1.0):
+    """AR(rho) predictors, of which `n_true`, evenly spaced, have coefficients of this size."""
+
+    def draw(rng):
+        data = Draw(rng, predictors(rng, n, m, rho), rng.standard_normal(n))
+        data.beta = np.zeros(m)
+        data.beta[np.arange(n_true) * (m // max(n_true, 1))] = size
+        for fault in faults:
+            fault(data) if fault in BEFORE_Y else None
+        data.y = data.beta @ data.x + data.errors
+        for fault in faults:
+            None if fault in BEFORE_Y else fault(data)
+        truth = {f"x{place}" for place in np.flatnonzero(data.beta)}
+        return pd.DataFrame(data.x.T).add_prefix("x").assign(y=data.y), truth, data.options
+
+    return draw
+
+
+def opposite_neighbours(d):
+    places = np.flatnonzero(d.beta)
+    d.beta[places + 1] = -d.beta[places]
+
+
+def factorial(d):
+    """Ten of the contrasts of a 16-run two-level design."""
+    d.x[:] = d.rng.permutation(hadamard(16)[1:])[:10]
+
+
+BEFORE_Y |= {opposite_neighbours, factorial}
+
+
+def a_tenth_off(d):
+    d.y[d.rows(d.n // 10)] += 20
+
+
+def replaced_rows(d):
+    rows = d.rows(d.n // 10)
+    d.x[:, rows] = d.rng.normal(5, 1, (len(d.x), len(rows)))
+
+
+def bad_in_few_columns(d):
+    _shifted(d, 0.1, {0: 8, 1: 8, 7: 8}, 8)
+
+
+WIDE = {
+    **{
+        f"{n} x {m:,}, {n_true} terms{name}": wide(n, m, n_true, *faults)
+        for n, m, n_true in ((100, 1000, 5), (200, 5000, 10))
+        for name, faults in (
+            ("", ()),
+            ("; t3, and +20 on 10% of y", (heavy_tails, a_tenth_off)),
+            ("; 10% of rows replaced", (replaced_rows,)),
+        )
+    },
+    "100 x 1,000, no real term": wide(100, 1000, 0),
+    "100 x 1,000, no real term; t3 and outliers": wide(100, 1000, 0, heavy_tails, a_tenth_off),
+    "100 x 1,000; bad leverage in three columns": wide(100, 1000, 5, bad_in_few_columns),
+    "100 x 1,000; one cell is 100": wide(100, 1000, 5, typo),
+    "100 x 1,000, all lognormal": wide(100, 1000, 5, all_skewed),
+    "100 x 1,000; two opposite pairs at AR(0.5)": wide(100, 1000, 2, opposite_neighbours),
+    "100 x 1,000; two opposite pairs of size 2 at AR(0.8)": wide(100, 1000, 2, opposite_neighbours, rho=0.8, size=2),
+    "200 x 1,000; error SD 0.3 + abs(x4)": wide(200, 1000, 5, widening_both_ways),
+    "300 x 1,000 in 30 clusters": wide(300, 1000, 3, clusters),
+    **{f"60 x {m}, 3 terms": wide(60, m, 3) for m in (10, 18, 23, 24, 30, 45, 58, 60, 120)},
+    "40 x 30, 3 terms": wide(40, 30, 3),
+    "40 x 30, no real term": wide(40, 30, 0),
+    "60 x 45, 20 terms": wide(60, 45, 20),
+    "60 x 45, 20 terms of size 2": wide(60, 45, 20, size=2),
+    "a 16-run factorial, 6 of 10 terms": wide(16, 10, 6, factorial),
+    "the same, of size 2": wide(16, 10, 6, factorial, size=2),
 }

@@ -44,6 +44,28 @@ def designs():
     print(markdown(pd.DataFrame(rows, list(chosen), columns), ".1%"))
 
 
+def run_wide(draw, place):
+    """A numeric scale keeps the full fit as the reference, so giving it that fit's tau turns the screening off."""
+    rng, rows = np.random.default_rng([SEED, place]), []
+    for _ in range(max(RUNS // 2, 1)):
+        frame, truth, options = draw(rng)
+        results = [select(frame, **options)]
+        if frame.shape[1] <= len(frame) - 5:
+            tau = select(frame, scale=1.0, max_terms=0, **PLAIN).full.glance()["tau"][0]
+            results += [
+                select(frame, scale=tau or 1e-9, time_limit=0.1, **PLAIN),
+                select(frame, criterion="bic", time_limit=0.1),
+            ]
+        rows.append([set(result.selected) == truth for result in results] + [np.nan] * (3 - len(results)))
+    return np.mean(rows, axis=0)
+
+
+def wide():
+    chosen = {name: draw for name, draw in faults.WIDE.items() if os.environ.get("ONLY", "") in name}
+    rows = Parallel(JOBS)(delayed(run_wide)(draw, place) for place, draw in enumerate(chosen.values()))
+    print(markdown(pd.DataFrame(rows, list(chosen), ["default", "unscreened", "BIC"]), ".1%").replace("nan%", ""))
+
+
 def run_planted(place, *data):
     rng, rows = np.random.default_rng([SEED, place]), []
     for _ in range(max(RUNS // 25, 1)):
@@ -72,6 +94,6 @@ def real():
 
 if __name__ == "__main__":
     print(f"SEED={SEED}")
-    sections = {section.__name__: section for section in (designs, real)}
+    sections = {section.__name__: section for section in (designs, real, wide)}
     for name in sys.argv[1:] or sections:
         sections[name]()

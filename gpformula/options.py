@@ -41,24 +41,6 @@ def check_alpha(alpha: Any) -> None:
         raise GpError(f"alpha={alpha!r} is not allowed. Use a number between 0 and 1: 0.05 gives 95%.")
 
 
-def check_size(n_rows: int, n_columns: int, hint: str = "") -> None:
-    """Refuse a design that is too large, or has too few rows, before it is built."""
-    if n_rows <= n_columns:
-        raise GpError(
-            f"The full model has {n_columns:,} columns but only {n_rows:,} usable rows. It needs more rows "
-            f"than columns: drop terms or add rows.{hint}"
-        )
-    if n_columns > MAX_COLUMNS:
-        raise GpError(
-            f"The full model has {n_columns:,} columns; the limit is {MAX_COLUMNS:,}. Drop terms or merge levels.{hint}"
-        )
-    if n_rows * n_columns > MAX_CELLS:
-        raise GpError(
-            f"The design has {n_rows:,} rows and {n_columns:,} columns; the limit is {MAX_CELLS:,} cells. "
-            "Select on a sample of the rows."
-        )
-
-
 @dataclass(frozen=True)
 class Options:
     """See `gp_select` for each field. These are the defaults of every interface. `Method` checks the names."""

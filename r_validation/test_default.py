@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks import faults
 from gpformula import gp_select
+from gpformula.estimators.estimators import ESTIMATORS
 from r_validation import bridge
 from r_validation.comparing import assert_fit
 
@@ -92,4 +93,22 @@ def test_r_repeats_fits_with_lone_rows(n_levels, cov):
     data = bridge.load("MASS::Cars93").head(45)
     data["g"] = np.minimum(np.arange(45), n_levels - 1 - np.arange(45) % 8).astype(float)
     check = gp_select("Price ~ Weight + factor(g)", data, force_in="factor(g)", cov=cov).check_r()
+    assert check.ok, check
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        *(("100 x 1,000, 5 terms; t3, and +20 on 10% of y", {"estimator": name}) for name in ESTIMATORS),
+        ("100 x 1,000, 5 terms; 10% of rows replaced", {"penalty": "p2", "max_terms": 6}),
+        ("100 x 1,000, no real term", {"scale": 1.5}),
+        ("200 x 1,000; error SD 0.3 + abs(x4)", {"cov": "sandwich"}),
+        ("300 x 1,000 in 30 clusters", {}),
+        ("60 x 45, 3 terms", {}),
+        ("the same, of size 2", {}),
+    ],
+)
+def test_r_repeats_a_screened_selection(name, options):
+    frame, _, more = faults.WIDE[name](np.random.default_rng(0))
+    check = gp_select("y ~ .", frame, **options, **more).check_r()
     assert check.ok, check

@@ -24,7 +24,8 @@ from gpformula.report import frames
 from gpformula.report.layout import Summary
 from gpformula.report.summaries import summarise_ranking, summarise_selection
 from gpformula.results.records import Model, Search, SelectionRecord
-from gpformula.selecting.reference import Reference, prepare
+from gpformula.selecting.preparing import prepare
+from gpformula.selecting.reference import Reference
 from gpformula.studies.averaging import average, by_size
 from gpformula.studies.comparing import compare, least_squares_choice
 

@@ -13,6 +13,7 @@ from gpformula.criteria.objective import LogLikelihood, Objective, RobustLoss, W
 from gpformula.errors import GpError
 from gpformula.estimators.covariances import Covariance
 from gpformula.estimators.fitting import Fitter
+from gpformula.estimators.metric import Metric
 from gpformula.linalg.arrays import Floats
 from gpformula.options import Options
 
@@ -45,10 +46,20 @@ class Criterion:
         return self.objective(fitter)
 
     @property
-    def allows_screening(self) -> bool:
+    def sets_rows_aside(self) -> bool:
         return True
 
-    def definition(self, is_wald: bool) -> str:
+    @property
+    def screens_when_crowded(self) -> bool:
+        """Whether it gives up the full fit while there still is one, because that fit's scale cannot be trusted."""
+        return False
+
+    @property
+    def why_not_wide(self) -> str | None:
+        """What keeps it from a design that has no full fit."""
+        return f"criterion={self.name!r} is defined by the full model's fit"
+
+    def definition(self, is_wald: bool, is_screened: bool) -> str:
         return self.formula
 
     def r_definition(self, objective: Objective) -> str:
@@ -79,8 +90,24 @@ class Gp(Criterion):
         return Wald(fitter, plain.unit, plain.penalty, plain.term_price, metric=covariance.metric(fitter.evidence))
 
     @property
-    def allows_screening(self) -> bool:
+    def sets_rows_aside(self) -> bool:
         return self.options.scale != "paper"
+
+    @property
+    def screens_when_crowded(self) -> bool:
+        return self.options.scale == "robust"
+
+    @property
+    def why_not_wide(self) -> str | None:
+        if self.options.scale == "paper":
+            return "scale='paper' measures distances from the full model's fit"
+        return "penalty='p1' is Mallows', and counts the full model's columns" if self.options.penalty == "p1" else None
+
+    def screened(self, fitter: Fitter, target: Floats, metric: Metric, term_price: float) -> Objective:
+        """For a working set that was screened from more terms, which is what `term_price` pays for."""
+        plain = self.objective(fitter)
+        term_price *= self.options.penalty == "p3"
+        return Wald(fitter, plain.unit, plain.penalty, term_price, metric=metric, target=target)
 
     def _size_penalty(self, fitter: Fitter) -> Floats:
         penalty, problem = self.options.penalty, fitter.problem
@@ -93,10 +120,12 @@ class Gp(Criterion):
             return 2 * _sizes(fitter) - problem.k
         return _sizes(fitter) * (math.log(problem.n) if isinstance(penalty, str) else float(penalty))
 
-    def definition(self, is_wald: bool) -> str:
+    def definition(self, is_wald: bool, is_screened: bool) -> str:
         scale, penalty = self.options.scale, self.options.penalty
         robust = "Wald" if is_wald else "SS/tau^2"
         distance = {"robust": robust, "paper": "SS/n"}[scale] if isinstance(scale, str) else f"SS/{float(scale):g}^2"
+        if is_screened and penalty == "p3":
+            return f"{distance} + p log(n) + 2t log(m)"
         if isinstance(penalty, str):
             return f"{distance} + " + {"p1": "2p - k", "p2": "p log(n)", "p3": "p log(n) + t log(m)"}[penalty]
         return f"{distance} + " + ("f(n, p, k)" if callable(penalty) else f"{float(penalty):g} p")
@@ -105,13 +134,13 @@ class Gp(Criterion):
         scale, penalty = self.options.scale, self.options.penalty
         unit = {"robust": "full$tau", "paper": "sqrt(n)"}[scale] if isinstance(scale, str) else repr(float(scale))
         if isinstance(penalty, str):
-            price = {"p1": "2 * p - k", "p2": "p * log(n)", "p3": "p * log(n) + t * log(max(m, 1))"}[penalty]
+            price = {"p1": "2 * p - k", "p2": "p * log(n)", "p3": "p * log(n) + t * term_price"}[penalty]
         elif callable(penalty):
             price = f"c({', '.join(map(repr, objective.penalty.tolist()))})[p + 1]"
         else:
             price = f"{float(penalty)!r} * p"
         if isinstance(objective, Wald):
-            return f"wald(fit$x) + {price}"
+            return f"wald(fit$x, {unit}) + {price}"
         return f"sum(emphasis * ((full$fitted - fit$fitted) / {unit})^2) + {price}"
 
 

@@ -26,6 +26,7 @@ class Evidence(NamedTuple):
     """A fit that is not exact, as the covariances need it."""
 
     vectors: Floats
+    leverages: Floats
     resid: Floats
     scale: float
     description: Description
@@ -35,10 +36,6 @@ class Evidence(NamedTuple):
     def psi(self) -> Floats:
         """In units of tau."""
         return self.description.weights * self.resid / self.description.tau
-
-
-def leverages(vectors: Floats) -> Floats:
-    return np.einsum("ij,ij->j", vectors, vectors)
 
 
 def _weighted_gram(vectors: Floats, weights: Floats) -> Floats:
@@ -68,6 +65,10 @@ class Covariance:
         """The one in which a squared distance, over tau^2, is a Wald statistic."""
         return fit.metric
 
+    def metric_of_wider(self, fit: Evidence, vectors: Floats) -> Metric:
+        """The same for the pseudo-responses of a sparse fit, in a basis with more columns than it has."""
+        return Metric()
+
     def df(self, n: int, p: int) -> int:
         """The degrees of freedom of a t test."""
         return n - p
@@ -85,7 +86,7 @@ class Sandwich(Covariance):
 
     def _meat(self, fit: Evidence) -> Floats:
         """A row that is fitted exactly shows nothing of its own spread, so it is given the usual one."""
-        h = leverages(fit.vectors)
+        h = fit.leverages
         terms = np.where(h < LONE, fit.psi / np.maximum(1 - h, 1 - LONE), fit.description.slopes.mean())
         return _weighted_gram(fit.vectors, terms**2)
 
@@ -94,7 +95,7 @@ class Sandwich(Covariance):
 
         A level whose few residuals happen to be small would otherwise get an enormous Wald statistic.
         """
-        one_row = _weighted_gram(fit.vectors, leverages(fit.vectors)) * np.mean(fit.psi**2)
+        one_row = _weighted_gram(fit.vectors, fit.leverages) * np.mean(fit.psi**2)
         meat = self._meat(fit)
         root, inverse = _power(one_row, 0.5), _power(one_row, -0.5)
         values, axes = np.linalg.eigh(inverse @ meat @ inverse)
@@ -116,6 +117,24 @@ class Sandwich(Covariance):
     def metric(self, fit: Evidence) -> Metric:
         triangle = np.linalg.qr(_power(self._steady_meat(fit), -0.5) @ self._bread(fit), mode="r")
         return Metric(np.ascontiguousarray(np.asarray(triangle).T))
+
+    def metric_of_wider(self, fit: Evidence, vectors: Floats) -> Metric:
+        errors = fit.psi / np.sqrt(np.maximum(1 - fit.leverages, 1 - LONE))
+        meat = self._blended(*self._sums_meat(vectors, errors), self._working_meat(fit, vectors))
+        return Metric(np.linalg.cholesky(_power(meat, -1.0)) * fit.description.slopes.mean())
+
+    def _sums_meat(self, vectors: Floats, errors: Floats) -> tuple[Floats, int]:
+        """The meat of these errors, and how many independent parts it has."""
+        return _weighted_gram(vectors, errors**2), len(errors)
+
+    def _working_meat(self, fit: Evidence, vectors: Floats) -> Floats:
+        return fit.psi @ fit.psi / (len(fit.psi) - len(fit.vectors)) * np.eye(len(vectors))
+
+    @staticmethod
+    def _blended(meat: Floats, count: int, working: Floats) -> Floats:
+        """A few clusters or rows cannot estimate a large matrix, so the search leans on a working model of it."""
+        trust = count / (count + CLUSTERS_PER_COLUMN * len(meat))
+        return trust * meat + (1 - trust) * working
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,23 +167,29 @@ class Clustered(Sandwich):
         return meat
 
     def _steady_meat(self, fit: Evidence) -> Floats:
-        """A few clusters cannot estimate a large matrix, so the search leans on a working model of it."""
-        trust = self.count / (self.count + CLUSTERS_PER_COLUMN * len(fit.vectors))
-        return trust * self._meat(fit) + (1 - trust) * self._working_meat(fit)
+        return self._blended(self._meat(fit), self.count, self._working_meat(fit, fit.vectors))
 
-    def _working_meat(self, fit: Evidence) -> Floats:
+    def _totals(self, vectors: Floats) -> Floats:
+        return np.array([np.bincount(self.codes, vector) for vector in vectors], float).reshape(-1, self.count)
+
+    def _sums_meat(self, vectors: Floats, errors: Floats) -> tuple[Floats, int]:
+        sums = self._totals(vectors * errors)
+        return sums @ sums.T, self.count
+
+    def _working_meat(self, fit: Evidence, vectors: Floats) -> Floats:
         """The meat if each error were its cluster's effect plus its own, with both variances found by moments."""
         (k, n), psi = fit.vectors.shape, fit.psi
         sizes = np.bincount(self.codes).astype(float)
-        totals = np.array([np.bincount(self.codes, vector) for vector in fit.vectors], float).reshape(k, len(sizes))
-        between, fitted = totals @ totals.T, leverages(totals)
+        totals = self._totals(fit.vectors)
+        between, fitted = totals @ totals.T, np.square(totals).sum(axis=0)
         spare, spare_squared = n - fitted.sum(), sizes @ (sizes - 2 * fitted) + np.vdot(between, between)
         within, summed = psi @ psi, np.square(np.bincount(self.codes, psi)).sum()
         determinant = (n - k) * spare_squared - spare**2
         is_told_apart = determinant > 1e-9 * n * (sizes @ sizes)
         shared = ((n - k) * summed - spare * within) / determinant if is_told_apart else 0.0
         shared = float(np.clip(shared, 0.0, 0.999 * within / max(spare, 1e-9)))
-        return (within - shared * spare) / (n - k) * np.eye(k) + shared * between
+        totals = totals if vectors is fit.vectors else self._totals(vectors)
+        return (within - shared * spare) / (n - k) * np.eye(len(vectors)) + shared * totals @ totals.T
 
 
 def _left_out_sums(x: Floats, psi: Floats, usual: float) -> Floats:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpformula.estimators.covariances import LONE, Evidence, leverages
+from gpformula.estimators.covariances import LONE, Evidence
 from gpformula.estimators.estimators import Estimator
 from gpformula.estimators.fitting import ModelFit, fit_model
 from gpformula.estimators.kernels import MAD_SCALE, PROPOSAL_2
@@ -36,7 +36,7 @@ def final_fit(data: Regressand, request: Request) -> tuple[ModelFit, Evidence | 
     vectors, estimator = data.basis.vectors, request.estimator
     if is_crowded(estimator, data.n, data.k):
         request = request._replace(scaling=PROPOSAL_2, start=None)
-    is_free = leverages(vectors) < LONE if estimator.screens_rows else np.ones(data.n, bool)
+    is_free = data.leverages < LONE if estimator.screens_rows else np.ones(data.n, bool)
     fit = _fit(data, request) if is_free.all() else _fit_around(data, request, is_free)
     if fit.is_exact:
         return fit, None
@@ -45,7 +45,7 @@ def final_fit(data: Regressand, request: Request) -> tuple[ModelFit, Evidence | 
         tau = estimator.loss.describe(fit.resid[is_free], fit.scale, data.k - n_lone).tau
         description = description._replace(tau=tau)
     metric = Metric.of_weights(vectors, description.weights if estimator.is_anchored else None)
-    return fit, Evidence(vectors, fit.resid, fit.scale, description, metric)
+    return fit, Evidence(vectors, data.leverages, fit.resid, fit.scale, description, metric)
 
 
 def _fit_around(data: Regressand, request: Request, is_free: Bools) -> ModelFit:

@@ -10,8 +10,8 @@ import numpy as np
 
 from gpformula.errors import GpError
 from gpformula.estimators.covariances import Evidence
-from gpformula.estimators.estimators import Estimator, LeastSquares
-from gpformula.estimators.kernels import MAD_SCALE, Fits
+from gpformula.estimators.estimators import Estimator, Huber, LeastSquares
+from gpformula.estimators.kernels import MAD_CONSTANT, MAD_SCALE, PROPOSAL_2, Fits, median_size
 from gpformula.estimators.losses import HUBER, TOLERANCE, Description, finished
 from gpformula.estimators.m_estimates import Job, m_estimates
 from gpformula.estimators.metric import PLAIN, Metric
@@ -56,6 +56,23 @@ def fit_model(
     return replace(_checked(data, estimator, fits), is_held=True)
 
 
+def sparse_fit(data: Regressand, estimator: Estimator, tolerance: float = TOLERANCE) -> ModelFit:
+    """A fit whose scale allows for the degrees of freedom, for a model that screening chose.
+
+    Huber's proposal 2 does that, and cannot collapse. But gross outliers inflate it, so a redescending psi takes
+    the MAD of that fit's residuals, each corrected for its leverage, if that is smaller, but at least half as large.
+    """
+    if estimator.is_anchored or not estimator.is_robust:
+        return fit_model(data, estimator)
+    is_huber = estimator.loss.is_convex
+    fit = fit_model(data, estimator if is_huber else Huber.tuned(None), tolerance=tolerance, scaling=PROPOSAL_2)
+    if is_huber or fit.is_exact:
+        return fit
+    mad = median_size(fit.resid / np.sqrt((1 - data.leverages).clip(1e-9))) / MAD_CONSTANT
+    scale = fit.scale if data.response.held_scale else min(max(mad, 0.5 * fit.scale), fit.scale)
+    return fit_model(data, estimator, start=fit.coordinates, scale=scale, tolerance=tolerance)
+
+
 def _checked(data: Regressand, estimator: Estimator, fits: Fits) -> ModelFit:
     """The one fit in `fits`, unless it has lost its digits. If it is exact, it is cleaned of rounding."""
     vectors, response = data.basis.vectors, data.response
@@ -83,15 +100,23 @@ def _checked(data: Regressand, estimator: Estimator, fits: Fits) -> ModelFit:
 class Fitter:
     """The full fit of a problem, and the fits of its models."""
 
-    def __init__(self, problem: Problem, estimator: Estimator, backend: str = "numba") -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        estimator: Estimator,
+        backend: str = "numba",
+        full: ModelFit | None = None,
+        p: int | None = None,
+    ) -> None:
+        """`full` is a fit of `p` columns that stands in for the full one."""
         self.problem, self.estimator, self.backend = problem, estimator, backend
         self._known: dict[bytes, Fits] = {}
-        self.full = fit_model(problem, estimator, backend)
+        self.full, self._p = full or fit_model(problem, estimator, backend), problem.k if p is None else p
 
     @cached_property
     def description(self) -> Description:
         """Of the full fit, which must not be exact."""
-        description = self.estimator.loss.describe(self.full.resid, self.full.scale, self.problem.k)
+        description = self.estimator.loss.describe(self.full.resid, self.full.scale, self._p)
         if not 0 < description.tau < math.inf:
             raise GpError(
                 f"With tuning={self.estimator.tuning} almost every row counts as an outlier, so the error "
@@ -108,7 +133,14 @@ class Fitter:
 
     @property
     def evidence(self) -> Evidence:
-        return Evidence(self.problem.basis.vectors, self.full.resid, self.full.scale, self.description, self.metric)
+        return Evidence(
+            self.problem.basis.vectors,
+            self.problem.leverages,
+            self.full.resid,
+            self.full.scale,
+            self.description,
+            self.metric,
+        )
 
     def projections(self, models: Bools) -> Floats:
         return self.metric.nearest(self.problem.basis.loadings, self.problem.columns(models), self.full.coordinates)

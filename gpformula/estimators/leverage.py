@@ -19,7 +19,7 @@ from gpformula.estimators.metric import PLAIN
 from gpformula.estimators.predictors import FAR, Predictors
 from gpformula.estimators.problem import Regressand, Sample
 from gpformula.estimators.spread import has_unequal_spread
-from gpformula.linalg.arrays import Bools, Floats, Ints
+from gpformula.linalg.arrays import Bools, Floats, Ints, other_rows
 from gpformula.linalg.estimable import is_estimable
 
 SCALE_EFFICIENCY = 0.7  # tau is as precise as a standard deviation with this share of the degrees of freedom.
@@ -68,7 +68,7 @@ def bad_leverage(sample: Sample, predictors: Predictors, suspects: Ints) -> Ints
 
 
 def _judge(sample: Sample, predictors: Predictors, suspects: Ints) -> _Verdict:
-    others = np.delete(np.arange(len(sample.y)), suspects)
+    others = other_rows(len(sample.y), suspects)
     data, judged = Regressand.of(sample.on_rows(others)), sample.on_rows(suspects)
     basis, huber = data.basis, Huber.tuned(None)
     fit = fit_model(data, huber, tolerance=ROUGHLY)
@@ -85,7 +85,7 @@ def _judge(sample: Sample, predictors: Predictors, suspects: Ints) -> _Verdict:
         limit = -stdtrit(SCALE_EFFICIENCY * (data.n - data.k), ndtr(-FAR))
         excess = np.nan_to_num(np.abs(resid) / tau / np.sqrt(1 + leverages) / limit, nan=np.inf)
     is_off = excess > 1
-    evidence = Evidence(basis.vectors, fit.resid, scale, description, PLAIN)
+    evidence = Evidence(basis.vectors, data.leverages, fit.resid, scale, description, PLAIN)
     if is_off.any() and not fit.is_exact and has_unequal_spread(evidence, fit.coordinates, sample, predictors, others):
         widening = np.linalg.norm(rows @ Sandwich().root(evidence), axis=1) / np.sqrt(leverages.clip(1e-300))
         is_off &= excess > widening  # That is how much wider the errors are on each suspect's side of the data.

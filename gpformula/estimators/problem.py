@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -108,6 +109,10 @@ class Regressand:
         coefficients = self.basis.coefficient_map(columns) @ coordinates
         coefficients[:1] += self.response.centre
         return coefficients
+
+    @cached_property
+    def leverages(self) -> Floats:
+        return np.einsum("ij,ij->j", self.basis.vectors, self.basis.vectors)
 
     @property
     def n(self) -> int:

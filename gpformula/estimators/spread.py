@@ -8,7 +8,7 @@ in the same two ways, and with each factor. Bonferroni's correction holds the le
 import numpy as np
 from scipy.special import fdtrc
 
-from gpformula.estimators.covariances import LONE, Evidence, leverages
+from gpformula.estimators.covariances import LONE, Evidence
 from gpformula.estimators.losses import HUBER
 from gpformula.estimators.predictors import Predictors, robust_scores
 from gpformula.estimators.problem import Sample
@@ -39,7 +39,7 @@ def has_unequal_spread(fit: Evidence, coordinates: Floats, sample: Sample, predi
     if len(rows) - len(fit.vectors) < FEWEST_DF:
         return False
     fitted = coordinates @ fit.vectors / (1.0 if sample.root_weights is None else sample.root_weights[rows])
-    h = leverages(fit.vectors)
+    h = fit.leverages
     is_free, corner = h < LONE, HUBER.tuning[0] * fit.scale
     sizes = (np.abs(fit.resid).clip(max=corner) / corner / np.sqrt(np.maximum(1 - h, 1 - LONE))).clip(max=1)
     sizes = np.where(is_free, sizes - sizes[is_free].mean(), 0.0)

@@ -7,7 +7,9 @@ file has plain names and holds factors as codes, so neither R's locale nor a spr
 from __future__ import annotations
 
 import re
+import textwrap
 import unicodedata
+from collections.abc import Iterable
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
@@ -21,9 +23,12 @@ from gpformula import __version__
 from gpformula.design.design import Design
 from gpformula.design.values import Factor, Values
 from gpformula.errors import GpError
+from gpformula.estimators.estimators import Estimator
+from gpformula.estimators.losses import HUBER
 from gpformula.export.r_spelling import r_spelling
 from gpformula.export.writing import FIRST_LINE, check_destinations, write_files
 from gpformula.formula.functions import level_text
+from gpformula.report.summaries import LONGEST_CALL
 from gpformula.results.records import SelectionRecord
 from gpformula.selecting.reference import Reference
 
@@ -48,14 +53,17 @@ def _vector(items: Any) -> str:
 class _Export:
     """The data as R gets it, and each variable's spelling there."""
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: Design, places: Iterable[int]) -> None:
         self.design = design
         self.file: dict[str, Any] = {}
         self.lines: list[str] = []
         self.labels: dict[str, str] = {}
         self.computed: list[str] = []
         self._names: dict[str, str] = {}
-        for key, variable in design.variables.items():
+        for key in dict.fromkeys(
+            [design.response, *(key for place in places for key in design.terms[place]), *design.offsets]
+        ):
+            variable = design.variables[key]
             is_kept_as_numbers = type(design.values[key]) is np.ndarray and variable.custom_contrast is None
             spelled = r_spelling(design, variable, self._column) if is_kept_as_numbers else None
             if spelled is None:
@@ -96,6 +104,32 @@ def r_name(name: str, taken: set[str]) -> str:
     return next(symbol for at in range(len(taken) + 1) if (symbol := f"{base}_{at + 1}" if at else base) not in taken)
 
 
+def _template(name: str, **fields: object) -> str:
+    return Template((files("gpformula.export") / "r" / f"{name}.R").read_text()).safe_substitute(fields)
+
+
+def _constants(estimator: Estimator) -> str:
+    return ", ".join(
+        f"{name} = {value!r}" for name, value in zip(estimator.loss.r_constants, estimator.tuning, strict=True)
+    )
+
+
+def _reference(record: SelectionRecord, reference: Reference, export: _Export) -> str:
+    """The code that makes the fit from which distances are measured."""
+    if record.analysis.anchor is None:
+        return _template("full")
+    estimator = reference.fitter.estimator
+    weight = f"function(u, deriv = 0) MASS::psi.{estimator.loss.r_name}(u, {_constants(estimator)}, deriv = deriv)"
+    return _template(
+        "screened",
+        ANCHOR=export.design.formula_of(record.analysis.anchor, export.labels),
+        ANCHOR_WEIGHT=weight if estimator.is_robust and not estimator.is_anchored else "NULL",
+        HUBER_CONSTANT=(estimator.tuning or HUBER.tuning if estimator.loss.is_convex else HUBER.tuning)[0],
+        IS_REDESCENDING=str(not estimator.loss.is_convex).upper(),
+        IS_WALD=str(record.is_wald).upper(),
+    )
+
+
 def write_script(record: SelectionRecord, reference: Reference, path: str | PathLike[str], overwrite: bool) -> Path:
     analysis = record.analysis
     design, criterion, estimator = analysis.design, analysis.method.criterion, analysis.method.estimator
@@ -105,29 +139,27 @@ def write_script(record: SelectionRecord, reference: Reference, path: str | Path
     script = Path(path)
     data = script.with_name(f"{script.stem}_data.csv")
 
-    export = _Export(design)
+    export = _Export(design, record.candidates)
     count = min(len(record.scores), MOST_MODELS)
     formulas = [design.formula_of(record.model(rank).places, export.labels) for rank in range(count)]
-    templates = files("gpformula.export") / "r"
-    constants = zip(estimator.loss.r_constants, estimator.tuning, strict=True)
     notes = [f"# Computed by gpformula, not by R: {', '.join(map(r_string, export.computed))}"] * bool(export.computed)
-    text = Template((templates / "check.R").read_text()).safe_substitute(
+    text = _template(
+        "check",
         FIRST_LINE=f"{FIRST_LINE} {__version__}",
-        CALL=r_string(" ".join(record.call.split())),
+        CALL=r_string(textwrap.shorten(record.call, LONGEST_CALL)),
         DATA_FILE=r_string(data.name),
         COLUMNS="\n".join([*notes, *export.lines]),
-        FITTER=Template((templates / f"{estimator.r_fitter}.R").read_text()).safe_substitute(
-            PSI=estimator.loss.r_name, TUNING=", ".join(f"{name} = {value!r}" for name, value in constants)
-        ),
+        FITTER=_template(estimator.r_fitter, PSI=estimator.loss.r_name, TUNING=_constants(estimator)),
         HELD_SCALE=repr(analysis.response.held_scale if estimator.is_robust else 0.0),
         IS_ANCHORED=str(estimator.is_anchored).upper(),
         SCREENS_ROWS=str(estimator.screens_rows).upper(),
-        COVARIANCE=(templates / f"{'classical' if analysis.covariance.is_classical else 'sandwich'}.R").read_text(),
-        N_CANDIDATES=reference.objective.layout.n_candidates,
+        COVARIANCE=_template("classical" if analysis.covariance.is_classical else "sandwich"),
+        N_CANDIDATES=reference.n_terms or reference.objective.layout.n_candidates,
+        REFERENCE=_reference(record, reference, export),
         FULL=design.formula_of(record.candidates, export.labels),
         MODELS=",\n  ".join(formulas),
         N_FORCED=len(record.candidates) - reference.objective.layout.n_candidates,
-        DEFINITION=f"{criterion.title} = {criterion.definition(record.is_wald)}",
+        DEFINITION=f"{criterion.title} = {criterion.definition(record.is_wald, analysis.is_screened)}",
         SCORE=criterion.r_definition(reference.objective),
         OURS=_vector(map(repr, (record.scores[:count] + record.constant).tolist())),
     )

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpformula.criteria.objective import Wald
 from gpformula.design.constraints import Constraints
 from gpformula.design.design import Design
 from gpformula.design.searchable import regression_of, search_coding, unsearched
@@ -15,6 +14,7 @@ from gpformula.results.records import Analysis, Search, SelectionRecord
 from gpformula.selecting.cautions import cautions
 from gpformula.selecting.entry import select
 from gpformula.selecting.method import Method
+from gpformula.selecting.preparing import TooWide
 from gpformula.selecting.reference import Reference
 from gpformula.selecting.regression import Regression
 
@@ -23,26 +23,37 @@ def select_terms(design: Design, method: Method, constraints: Constraints) -> tu
     """The reference is returned too, since it takes a full fit to build again."""
     options = method.options
     coding, given = search_coding(design, constraints, options.max_terms)
-    outcome = select(regression_of(design, coding, given), method)
+    try:
+        outcome = select(regression_of(design, coding, given), method)
+    except TooWide as error:
+        raise design.too_wide(str(error), error.most_columns) from None
     reference, ranking = outcome.reference, outcome.ranking
     fitter, layout = reference.fitter, reference.objective.layout
     analysis = Analysis(
-        design, options, constraints, np.empty(0), fitter.full.scale, outcome.set_aside, reference.covariance.name
+        design,
+        options,
+        constraints,
+        np.empty(0),
+        fitter.full.scale,
+        outcome.set_aside,
+        reference.covariance.name,
+        reference.anchor,
     )
     centre = analysis.response.centre if len(reference.rows.lone) else fitter.problem.response.centre
     full_fitted = outcome.fitted(fitter.full.coordinates, design.y - design.offset, design.root_weights, centre)
-    left_out, notes = unsearched(design, coding, given, fitter.problem, reference.rows.lone)
+    left_out, notes = unsearched(design, coding, given, reference)
+    candidates = layout.terms(layout.positions >= 0)
     record = SelectionRecord(
         analysis=replace(analysis, full_fitted=full_fitted),
         call=design.formula,
-        candidates=layout.terms(layout.positions >= 0),
+        candidates=candidates,
         holds=layout.by_term(ranking.models, len(design.terms)),
         sizes=layout.sizes(ranking.models),
         scores=ranking.scores,
         constant=reference.objective.constant,
         best_fitted=ranking.coordinates @ fitter.problem.basis.vectors if outcome.has_final_fits else None,
-        is_wald=isinstance(reference.objective, Wald),
-        search=Search(ranking.optimal, ranking.gap, layout.n_models, ranking.n_fitted),
+        is_wald=reference.is_wald,
+        search=Search(ranking.optimal, ranking.gap, layout.n_models, ranking.n_fitted, design.names_of(candidates)),
         left_out=design.left_out | left_out,
         notes=(*design.row_notes, *design.notes, *notes, *_interchangeable(design, layout, ranking.models[0])),
         cautions=tuple(cautions(options, outcome)),
@@ -60,6 +71,5 @@ def _interchangeable(design: Design, layout: Layout, winner: Bools) -> list[str]
 
 def searched_regression(analysis: Analysis) -> Regression:
     """The arrays that the selection was made on."""
-    return regression_of(
-        analysis.design, *search_coding(analysis.design, analysis.constraints, analysis.options.max_terms)
-    )
+    coding, layout = search_coding(analysis.design, analysis.constraints, analysis.options.max_terms)
+    return replace(regression_of(analysis.design, coding, layout), may_screen=analysis.is_screened)

@@ -11,7 +11,7 @@ from gpformula.design.arrays import cluster_codes, root_weights_of
 from gpformula.design.limits import refuse_if_oversized
 from gpformula.errors import GpError, warn
 from gpformula.linalg.layout import Layout, forced_columns
-from gpformula.options import Options, Penalty, check_size
+from gpformula.options import Options, Penalty
 from gpformula.selecting.cautions import cautions
 from gpformula.selecting.entry import select
 from gpformula.selecting.method import Method
@@ -88,7 +88,6 @@ class GpSelector(SelectorMixin, BaseEstimator):
         regression = Regression.of_columns(columns, y, layout, root_weights, cluster_codes(cluster, n))
         rows = np.arange(n) if root_weights is None else np.flatnonzero(root_weights)
         regression = regression if len(rows) == n else regression.on_rows(rows)
-        check_size(len(rows), m + 1)
         outcome = select(regression, method)
         for message in cautions(method.options, outcome):
             warn(message)

@@ -41,3 +41,10 @@ def row_blocks(n_rows: int, n_columns: int) -> list[slice]:
     """Slices of rows that fit the cache, so that whole-matrix work needs no second matrix."""
     step = max(4 * n_columns, 2**18 // max(n_columns, 1))
     return [slice(start, start + step) for start in range(0, n_rows, step)]
+
+
+def other_rows(n: int, rows: Ints) -> Ints:
+    """The positions below n that are not among these."""
+    is_other = np.ones(n, bool)
+    is_other[rows] = False
+    return is_other.nonzero()[0]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import textwrap
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,8 @@ from gpformula.results.records import OUTLYING, Analysis, BootstrapRecord, FitRe
 
 MOST_MODELS = 10
 MOST_ROWS = 12
+MOST_INCLUDED = 15  # A screened design's bootstrap lists this many of its terms.
+LONGEST_CALL = 600  # A formula of thousands of terms would fill the screen.
 
 
 def difference(model: tuple[str, ...], reference: tuple[str, ...]) -> str:
@@ -134,10 +137,14 @@ def _ranking(record: SelectionRecord) -> list[Block]:
     rule = (
         "Exact fit, scored by size"
         if analysis.is_exact
-        else f"{criterion.title} = {criterion.definition(record.is_wald)}"
+        else f"{criterion.title} = {criterion.definition(record.is_wald, analysis.is_screened)}"
     )
     status = "proven" if search.optimal else f"not proven (gap {search.gap:.3g})"
     limits = _constraints(analysis)
+    if analysis.is_screened and len(record.candidates) < len(design.terms):
+        status += f" among the {len(record.candidates):,} terms kept from {len(design.terms):,}"
+    if analysis.is_screened:
+        limits.insert(0, "There are too few rows for each column to trust the full fit, so tau is a sparse model's.")
     limits += [] if options.max_terms is None else [f"At most {options.max_terms} terms."]
 
     rows, selected = [], record.model(0).terms
@@ -171,7 +178,7 @@ def summarise_selection(
         choice = min(spelled(terms, design.intercept), difference(terms, best.model.terms), key=len)
         notes.append(f"Least squares would have chosen another model: {choice}")
     notes.append(table.remark)
-    call = "Call:", f"gp_select({' '.join(record.call.split())})"
+    call = "Call:", f"gp_select({textwrap.shorten(record.call, LONGEST_CALL, placeholder=' ...')})"
     return Summary((*call, "", *_ranking(record), "", *_fit_blocks(best, table), *notes))
 
 
@@ -179,6 +186,10 @@ def summarise_bootstrap(
     record: BootstrapRecord, inclusion: pd.Series, models: pd.DataFrame, params: pd.Series, limits: pd.DataFrame
 ) -> Summary:
     design, selected = record.selection.analysis.design, record.selection.model(0).terms
+    hidden = len(inclusion) - MOST_INCLUDED if record.selection.analysis.is_screened else 0
+    if hidden > 0:
+        inclusion = inclusion[inclusion.index.isin([*inclusion.nlargest(MOST_INCLUDED).index, *selected])]
+        limits = limits[limits.index.isin(params.index) | limits.any(axis=1)]
     terms = [[term, f"{share:.1%}", "*" * (term in selected)] for term, share in inclusion.items()]
     frequent = [
         [f"{share:.1%}", " " + (difference(model, selected) or f"* {spelled(model, design.intercept)}")]
@@ -199,6 +210,7 @@ def summarise_bootstrap(
     if record.n_unproven:
         blocks.append(f"{counted(record.n_unproven, 'resample')} stopped at time_limit, unproven.")
     blocks += ["", "Terms (* selected on the whole data):", Table(["", "Inclusion", ""], terms, "lrl", 0)]
+    blocks += ["(The rarer terms are in .inclusion)"] if hidden > 0 else []
     blocks += ["", "Most frequent models:", Table(["Frequency", " model"], frequent, "rl", 1)]
     blocks += ["", "Percentile intervals, selection included (0 when a term is out):"]
     return Summary((*blocks, Table(["", "Estimate", "2.5%", "97.5%"], rows, "lrrr", 0)))

@@ -19,7 +19,7 @@ from gpformula.linalg.arrays import Floats
 from gpformula.results.functions import open_object, save_object
 from gpformula.results.records import Analysis
 from gpformula.selecting.method import Method
-from gpformula.selecting.reference import prepare
+from gpformula.selecting.preparing import prepare
 
 # A resample can have any number of rows, and lose columns. These keep the values for that from slowing a save.
 MOST_VALUES = 200_000

@@ -15,7 +15,7 @@ from gpformula.design.design import Design
 from gpformula.errors import counted, listing
 from gpformula.estimators.covariances import Covariance, covariance_named
 from gpformula.estimators.problem import Response
-from gpformula.linalg.arrays import Bools, Floats, Ints, length
+from gpformula.linalg.arrays import Bools, Floats, Ints, length, other_rows
 from gpformula.options import Options
 from gpformula.selecting.method import Method
 
@@ -33,11 +33,16 @@ class Analysis:
     full_scale: float
     set_aside: Ints  # These positions among the design's rows are bad leverage.
     cov: str  # The name of the covariance that was used.
+    anchor: Places | None = None  # If the terms were screened, the sparse model whose fit stands in for the full one.
+
+    @property
+    def is_screened(self) -> bool:
+        return self.anchor is not None
 
     @cached_property
     def used(self) -> Any:
         """An index for the rows that the fits use."""
-        return np.delete(np.arange(self.design.n), self.set_aside) if len(self.set_aside) else slice(None)
+        return other_rows(self.design.n, self.set_aside) if len(self.set_aside) else slice(None)
 
     @property
     def nobs(self) -> int:
@@ -140,6 +145,7 @@ class Search:
     gap: float  # No model scores lower than the best found less this.
     n_models: int | None  # It is None for a web of terms too tangled to count.
     n_fitted: int
+    scope: tuple[str, ...] = ()  # The terms that were searched: all, or the working set of a wide design.
 
 
 @dataclass(frozen=True)
@@ -182,6 +188,7 @@ class BootstrapRecord:
     size: int
     replace: bool
     seed: int
+    columns: Ints | None = None  # After screening, the arrays cover only these of the search's columns.
 
     @property
     def n_failed(self) -> int:

@@ -10,11 +10,12 @@ from gpformula.criteria.objective import Objective, Wald
 from gpformula.estimators.final import Request, final_fit
 from gpformula.estimators.leverage import bad_leverage
 from gpformula.estimators.problem import Regressand
-from gpformula.linalg.arrays import Bools, Floats, Ints
+from gpformula.linalg.arrays import Bools, Floats, Ints, other_rows
 from gpformula.progress import progress_bar
 from gpformula.search.search import Ranking, search
 from gpformula.selecting.method import Method
-from gpformula.selecting.reference import Reference, Shared, prepare
+from gpformula.selecting.preparing import prepare
+from gpformula.selecting.reference import Reference, Shared
 from gpformula.selecting.regression import Regression
 
 
@@ -73,7 +74,7 @@ class Outcome:
             )
             return coefficients, chosen
         chosen = regression.whole_terms(chosen)
-        data = Regressand.of(sample.of_columns(chosen).on_rows(np.delete(np.arange(len(sample.y)), self.set_aside)))
+        data = Regressand.of(sample.of_columns(chosen).on_rows(other_rows(len(sample.y), self.set_aside)))
         full = self.fitted(fitter.full.coordinates, sample.y, sample.root_weights, data.response.centre)
         fit, _ = final_fit(data, Request(self.method.estimator, full, fitter.full.scale))
         chosen[np.flatnonzero(chosen)] = data.basis.kept
@@ -88,7 +89,9 @@ def select(regression: Regression, method: Method, shared: Shared | None = None)
     kept = regression if len(unjudged) else None
     del regression  # Its columns are as large as the data, and the search needs the room.
 
-    if options.progress is False:
+    if reference.winner and options.n_best == 1:
+        ranking = reference.winner
+    elif options.progress is False:
         ranking = search(reference.objective, options.n_best, **method.clock)
     else:
         with progress_bar("searching", options.progress) as report:
@@ -99,7 +102,7 @@ def select(regression: Regression, method: Method, shared: Shared | None = None)
 
 def _with_bad_lone_rows(regression: Regression, outcome: Outcome, far_and_lone: Ints) -> Ints:
     """A far row that the full model fits exactly can still be bad leverage to a winner that lacks its column."""
-    used = np.delete(np.arange(len(regression.sample.y)), outcome.set_aside)
+    used = other_rows(len(regression.sample.y), outcome.set_aside)
     winner = regression.sample.of_columns(regression.whole_terms(outcome.columns)).on_rows(used)
     bad = bad_leverage(winner, regression.predictors.on_rows(used), used.searchsorted(far_and_lone))
     return np.union1d(outcome.set_aside, used[bad])

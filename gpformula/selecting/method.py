@@ -37,7 +37,7 @@ class Method:
         estimator = ESTIMATORS[options.estimator].tuned(options.tuning)
         if criterion.own_estimator:
             estimator = ESTIMATORS[criterion.own_estimator].tuned(None)
-        elif estimator.screens_rows and not criterion.allows_screening:
+        elif estimator.screens_rows and not criterion.sets_rows_aside:
             estimator = Huber(estimator.tuning)
         return cls(options, criterion, estimator)
 

@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpformula.criteria.objective import Objective
-from gpformula.errors import GpError
-from gpformula.estimators.covariances import LONE, Covariance, Sandwich, covariance_named, leverages
+from gpformula.criteria.objective import Objective, Wald
+from gpformula.estimators.covariances import LONE, Covariance, Sandwich, covariance_named
+from gpformula.estimators.estimators import Estimator
 from gpformula.estimators.fitting import Fitter
 from gpformula.estimators.leverage import bad_leverage, far_rows
 from gpformula.estimators.problem import Problem, Response
 from gpformula.estimators.spread import has_unequal_spread
-from gpformula.linalg.arrays import Ints
+from gpformula.linalg.arrays import Ints, other_rows
+from gpformula.search.search import Ranking
 from gpformula.selecting.method import Method
 from gpformula.selecting.regression import Regression
 
@@ -38,67 +39,80 @@ class Reference:
     objective: Objective
     rows: Rows
     covariance: Covariance
+    is_wald: bool = False  # The sandwich drives the selection.
+    anchor: tuple[int, ...] | None = None  # If the terms were screened, those of the sparse model that gave tau.
+    n_terms: int | None = None  # This many candidates were screened.
+    winner: Ranking | None = None  # The best model, if screening has found it already.
 
     @property
     def fitter(self) -> Fitter:
         return self.objective.fitter
 
 
-def prepare(regression: Regression, method: Method, shared: Shared | None = None) -> Reference:
+def full_reference(regression: Regression, method: Method, shared: Shared) -> Reference:
     """Fit the full model, and return what scores the others."""
-    shared = {} if shared is None else shared
-    layout, estimator = regression.layout, method.estimator
-    if layout.n_candidates > 40:  # That is plainly too many to list, whatever turns out to be constant.
-        method.check_enumerable(layout)
-    if regression.clusters is not None and method.options.cov == "classical":
-        raise GpError("cluster= asks for the sandwich, so it cannot go with cov='classical'. Leave one of them out.")
-    problem, rows = _screened(regression, shared) if estimator.screens_rows else _problem(regression, NO_ROWS, shared)
+    estimator = method.estimator
+    if regression.layout.n_candidates > 40:  # That is plainly too many to list, whatever turns out to be constant.
+        method.check_enumerable(regression.layout)
+    problem, rows = choose_rows(regression, estimator, shared)
     method.check_enumerable(problem.layout)
-    if (key := (id(problem), type(estimator.loss), estimator.tuning, estimator.is_anchored)) not in shared:
+    if (key := (id(problem), estimator.loss, estimator.is_anchored)) not in shared:
         shared[key] = Fitter(problem, estimator, method.options.backend)
-    fitter = shared[key]
-    covariance = _covariance(regression, fitter, rows.searched, method.options.cov)
-    # Tied responses vary in spread because their mean does. The few that differ then limit any sandwich's Wald
-    # statistic, which would let real terms go, so unless it was asked for it gives only the standard errors.
-    is_by_nature = method.options.cov == "auto" and regression.clusters is None and problem.response.held_scale > 0
-    return Reference(method.objective(fitter, Covariance() if is_by_nature else covariance), rows, covariance)
+    covariance, selects_by = choose_covariance(regression, shared[key], rows, method.options.cov)
+    objective = method.objective(shared[key], selects_by)
+    return Reference(objective, rows, covariance, isinstance(objective, Wald))
 
 
-def _problem(regression: Regression, set_aside: Ints, shared: Shared) -> tuple[Problem, Rows]:
+def full_problem(regression: Regression, shared: Shared, set_aside: Ints = NO_ROWS) -> Problem:
     if (key := (regression.layout.max_terms, set_aside.tobytes())) not in shared:
-        used = np.delete(np.arange(len(regression.sample.y)), set_aside)
-        sample = regression.sample.on_rows(used)
-        response = Response.build(sample.y, sample.root_weights, sample.intercept)
-        shared[key] = Problem.build(sample, response, regression.layout), Rows(used, set_aside)
-    return shared[key]
-
-
-def _screened(regression: Regression, shared: Shared) -> tuple[Problem, Rows]:
-    """Without the bad leverage rows, and without those that are no evidence as they are fitted exactly."""
-    if (key := (regression.layout.max_terms, "screened")) not in shared:
-        sample = regression.sample
-        far = (
-            far_rows(regression.predictors.farness(), len(sample.columns))
-            if len(regression.predictors.numeric)
-            else NO_ROWS
+        sample = regression.sample.on_rows(other_rows(len(regression.sample.y), set_aside))
+        shared[key] = Problem.build(
+            sample, Response.build(sample.y, sample.root_weights, sample.intercept), regression.layout
         )
-        problem, rows = _problem(regression, bad_leverage(sample, regression.predictors, far), shared)
-        copies = 1 if regression.copies is None else regression.copies[rows.searched]
-        is_lone = leverages(problem.basis.vectors) * copies >= LONE
-        if is_lone.any() and not is_lone.all():
-            rows = rows._replace(searched=rows.searched[~is_lone], lone=rows.searched[is_lone])
-            response = problem.response.with_values(problem.response.values[~is_lone])
-            problem = Problem.build(sample.on_rows(rows.searched), response, regression.layout)
-        shared[key] = problem, rows._replace(far=far)
     return shared[key]
 
 
-def _covariance(regression: Regression, fitter: Fitter, searched: Ints, wanted: str) -> Covariance:
+def choose_rows(
+    regression: Regression, estimator: Estimator, shared: Shared, remote: Ints = NO_ROWS
+) -> tuple[Problem, Rows]:
+    """The default does without the `remote` rows, the bad leverage ones, and those that are fitted exactly."""
+    sample, n = regression.sample, len(regression.sample.y)
+    if not estimator.screens_rows:
+        return full_problem(regression, shared), Rows(np.arange(n))
+    if (key := (regression.layout.max_terms, "screened")) not in shared:
+        far, set_aside = _far_and_bad(regression, remote)
+        problem, used = full_problem(regression, shared, set_aside), other_rows(n, set_aside)
+        copies = 1 if regression.copies is None else regression.copies[used]
+        is_lone = problem.leverages * copies >= LONE
+        is_lone &= not is_lone.all()
+        if is_lone.any():
+            response = problem.response.with_values(problem.response.values[~is_lone])
+            problem = Problem.build(sample.on_rows(used[~is_lone]), response, regression.layout)
+        shared[key] = problem, Rows(used[~is_lone], set_aside, used[is_lone], far)
+    return shared[key]
+
+
+def _far_and_bad(regression: Regression, remote: Ints) -> tuple[Ints, Ints]:
+    if not len(regression.predictors.numeric):
+        return NO_ROWS, remote
+    if len(remote):
+        others = other_rows(len(regression.sample.y), remote)
+        far, bad = _far_and_bad(regression.on_rows(others), NO_ROWS)
+        return others[far], np.union1d(remote, others[bad])
+    far = far_rows(regression.predictors.farness(), len(regression.sample.columns))
+    return far, bad_leverage(regression.sample, regression.predictors, far)
+
+
+def choose_covariance(regression: Regression, fitter: Fitter, rows: Rows, wanted: str) -> tuple[Covariance, Covariance]:
+    """The covariance of the standard errors, and the one to select by."""
     if regression.clusters is not None or wanted != "auto":
-        return covariance_named(wanted, None if regression.clusters is None else regression.clusters[searched])
-    if fitter.full.is_exact:
-        return Covariance()
-    varies = has_unequal_spread(
-        fitter.evidence, fitter.full.coordinates, regression.sample, regression.predictors, searched
-    )
-    return Sandwich() if varies else Covariance()
+        given = covariance_named(wanted, None if regression.clusters is None else regression.clusters[rows.searched])
+        return given, given
+    full, sample = fitter.full, regression.sample
+    if full.is_exact or not has_unequal_spread(
+        fitter.evidence, full.coordinates, sample, regression.predictors, rows.searched
+    ):
+        return Covariance(), Covariance()
+    # Tied responses vary in spread because their mean does. The few that differ would limit any Wald statistic,
+    # which would let real terms go.
+    return Sandwich(), Covariance() if fitter.problem.response.held_scale else Sandwich()

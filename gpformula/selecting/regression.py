@@ -21,6 +21,7 @@ class Regression:
     predictors: Predictors
     clusters: Ints | None = None
     copies: Ints | None = None  # In a resample, how often each row's original was drawn.
+    may_screen: bool = True  # Without this, a crowded design keeps its full fit as the reference.
 
     @classmethod
     def of_columns(

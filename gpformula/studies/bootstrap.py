@@ -21,6 +21,9 @@ from gpformula.studies.resampling import Resampler
 
 ROWS_PER_COLUMN = 5  # a default resample grows to this many, as with fewer they begin to fit exactly
 FEW_CLUSTERS = 15  # It also grows to this many clusters, as fewer say little about how clusters vary.
+# A row that is drawn twice doubles what a noise term can gain, and among thousands of terms many would get in. So a
+# screened design is subsampled. It has no rows to spare, so this share of them is kept.
+SCREENED_SHARE = 0.8
 PATIENCE = 0.05  # Under the default time limit, a resample needs its best model far more than a proof of it.
 TOLERATED_FAILURES = 0.05
 
@@ -57,9 +60,14 @@ def bootstrap(
 ) -> BootstrapRecord:
     analysis, seed, n_reps, n_jobs = selection.analysis, choose_seed(whole(seed)), whole(n_reps), whole(n_jobs)
     regression = searched_regression(analysis)
-    basis = orthonormalise(regression.sample.columns.copy(), None, regression.layout.intercept, regression.layout)
-    informative, k = basis.kept, len(basis.vectors)
-    del basis
+    if analysis.is_screened:
+        informative, k = np.zeros(len(regression.sample.columns), bool), int(selection.sizes[0])
+        if size is None:
+            size, with_replacement = SCREENED_SHARE, False
+    else:
+        basis = orthonormalise(regression.sample.columns.copy(), None, regression.layout.intercept, regression.layout)
+        informative, k = basis.kept, len(basis.vectors)
+        del basis
     is_outlier = np.ones(analysis.design.n, bool)
     is_outlier[analysis.used] = np.abs(analysis.full_resid) > max(
         OUTLYING * analysis.full_scale, 10 * analysis.response.exact_scale
@@ -76,10 +84,18 @@ def bootstrap(
     )
     (outcomes,) = replicate([resampler], n_reps, seed, n_jobs, "bootstrap", progress)
     good = [outcome for outcome in outcomes if not isinstance(outcome, str)]
+    columns = np.arange(len(informative))
+    if analysis.is_screened:  # Most columns of a wide design are never selected, and need not be stored.
+        places = {*selection.model(0).places, *(place for one in good for place in one.terms)}
+        layout = regression.layout
+        columns = np.flatnonzero(np.isin(layout.positions, [-1, *places])[layout.owners])
+    coefficients = np.zeros((len(good), len(columns)))
+    for row, one in zip(coefficients, good, strict=True):
+        row[columns.searchsorted(one.columns)] = one.coefficients
     record = BootstrapRecord(
         selection=selection,
         terms=[one.terms for one in good],
-        coefficients=np.array([one.coefficients for one in good]),
+        coefficients=coefficients,
         undetermined={at: one.undetermined for at, one in enumerate(good) if one.undetermined is not None},
         failures=dict(Counter(outcome for outcome in outcomes if isinstance(outcome, str))),
         n_lost=sum(one.lost_columns for one in good),
@@ -87,6 +103,7 @@ def bootstrap(
         size=resampler.size,
         replace=resampler.replace,
         seed=seed,
+        columns=columns if analysis.is_screened else None,
     )
     if record.n_failed > TOLERATED_FAILURES * n_reps:
         message = f"{record.failures_note} Use fewer terms, merge rare levels, or raise size."

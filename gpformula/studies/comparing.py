@@ -5,14 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from gpformula.criteria.criteria import CRITERIA
+from gpformula.criteria.criteria import CRITERIA, Aic
 from gpformula.errors import GpError, warn
 from gpformula.inference.selections import searched_regression
 from gpformula.options import MAX_ENUMERATED
 from gpformula.results.records import Analysis, Places
 from gpformula.selecting.entry import select
 from gpformula.selecting.method import Method
-from gpformula.selecting.reference import Shared, prepare
+from gpformula.selecting.preparing import TooWide, prepare
+from gpformula.selecting.reference import Shared
+from gpformula.selecting.regression import Regression
 
 COMPARE_CELLS = 200_000_000  # Fitting this many subsets times rows times columns takes some seconds.
 SECOND_OPINION_SECONDS = 2.0  # A summary must not wait longer for a remark.
@@ -20,23 +22,30 @@ SECOND_OPINION_SECONDS = 2.0  # A summary must not wait longer for a remark.
 
 def compare(analysis: Analysis) -> pd.DataFrame:
     """See `Selection.compare`."""
-    regression, shared, rows, skipped = searched_regression(analysis), Shared(), {}, []
+    regression, shared, rows, skipped = searched_regression(analysis), Shared(), {}, dict[str, str]()
     for name in CRITERIA:
         method = Method.of(replace(analysis.options, criterion=name, n_best=1))
-        if not method.criterion.is_bounded:
-            objective = prepare(regression, analysis.method, shared).objective
-            most = MAX_ENUMERATED if method.estimator.loss.is_convex else COMPARE_CELLS // objective.fit_cost
-            if (objective.layout.n_subsets or np.inf) > most:
-                skipped.append(name)
+        try:
+            if not method.criterion.is_bounded and not _is_listable(regression, method, shared):
+                skipped[name] = "too many subsets to list. Set max_terms to see them"
                 continue
-        outcome = select(regression, method, shared)
+            outcome = select(regression, method, shared)
+        except TooWide:
+            skipped[name] = "they need the full model's fit, and the design is too wide for one"
+            continue
         size = outcome.objective.layout.sizes(outcome.ranking.models)[0]
         terms = analysis.design.names_of(outcome.terms)
         rows[name] = method.estimator.name, terms, size, outcome.score, outcome.ranking.optimal
-    if skipped:
-        warn(f"Skipped {' and '.join(skipped)}: too many subsets to list. Set max_terms to see them.")
+    for reason in dict.fromkeys(skipped.values()):
+        warn(f"Skipped {' and '.join(name for name in skipped if skipped[name] == reason)}: {reason}.")
     columns = ["estimator", "terms", "p", "score", "optimal"]
     return pd.DataFrame(rows.values(), pd.Index(list(rows), name="criterion"), columns)
+
+
+def _is_listable(regression: Regression, method: Method, shared: Shared) -> bool:
+    objective = prepare(regression, replace(method, criterion=Aic(method.options)), shared).objective
+    most = MAX_ENUMERATED if method.estimator.loss.is_convex else COMPARE_CELLS // objective.fit_cost
+    return (objective.layout.n_subsets or np.inf) <= most
 
 
 def least_squares_choice(analysis: Analysis) -> Places | None:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections import Counter
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,20 @@ from gpformula.formula.frame import Frame
 from gpformula.linalg.arrays import Floats, row_blocks
 from gpformula.linalg.basis import orthonormalise
 from gpformula.options import check_alpha
-from gpformula.results.records import BootstrapRecord
+from gpformula.results.records import BootstrapRecord, Places
+
+
+def _places(record: BootstrapRecord) -> Places:
+    """The terms of the full model, or of a screened design those that were ever selected."""
+    selection = record.selection
+    if record.columns is None:
+        return tuple(sorted(set(selection.candidates).union(*record.terms)))
+    return tuple(sorted(set(selection.model(0).places).union(*record.terms)))
 
 
 def inclusion(record: BootstrapRecord) -> pd.Series:
-    places, counts = record.selection.candidates, Counter(place for terms in record.terms for place in terms)
+    counts = Counter(place for terms in record.terms for place in terms)
+    places = _places(record) if record.columns is None else range(len(record.selection.analysis.design.terms))
     index = pd.Index(record.selection.analysis.design.names_of(places), name="term")
     return pd.Series([counts[place] / len(record.terms) for place in places], index, float, name="inclusion")
 
@@ -31,21 +41,26 @@ def models(record: BootstrapRecord) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["terms", "count", "frequency"])
 
 
-def _search_coding(record: BootstrapRecord) -> Coding:
+def _search_coding(record: BootstrapRecord) -> tuple[Coding, dict[str, int]]:
+    """The search's columns, and by name the place of each among the record's."""
     analysis = record.selection.analysis
-    return search_coding(analysis.design, analysis.constraints, analysis.options.max_terms)[0]
+    pieces = search_coding(analysis.design, analysis.constraints, analysis.options.max_terms)[0]
+    stored = range(len(pieces.names)) if record.columns is None else record.columns.tolist()
+    return pieces, {pieces.names[column]: place for place, column in enumerate(stored)}
 
 
 def coefficients(record: BootstrapRecord) -> pd.DataFrame:
     """Each resample's coefficients, in the full model's own coding."""
-    design, pieces = record.selection.analysis.design, _search_coding(record)
-    coding = design.coding(record.selection.candidates)
+    design, (pieces, places) = record.selection.analysis.design, _search_coding(record)
+    coding = design.coding(_places(record))
     basis = orthonormalise(design.matrix(coding), None, design.intercept)
-    names = [name for name, kept in zip(coding.names, basis.kept, strict=True) if kept]
-    if set(coding.names) <= set(pieces.names):
-        recode = np.eye(len(pieces.names))[[pieces.names.index(name) for name in names]]
+    if set(coding.names) <= set(places):  # An aliased column is not in the full fit, but resamples may select it.
+        is_used = basis.kept | record.coefficients[:, [places[name] for name in coding.names]].any(axis=0)
+        names = list(compress(coding.names, is_used))
+        recode = np.eye(len(places))[[places[name] for name in names]]
     else:  # The search codes formulas that lack a margin in its own way.
-        matrix = design.matrix(pieces)
+        names, matrix = list(compress(coding.names, basis.kept)), design.matrix(pieces)
+        matrix = matrix if record.columns is None else matrix[record.columns]
         recode = basis.coefficient_map() @ (basis.vectors @ matrix.T)
         recode[np.abs(recode * basis.units[:, None]) < 1e-10 * np.linalg.norm(matrix, axis=1)] = 0
     values = record.coefficients @ recode.T
@@ -71,13 +86,13 @@ def predict(record: BootstrapRecord, new: Any, interval: str | None, alpha: floa
     if interval is not None:
         check_choice("interval", interval, ("confidence",), "None")
         check_alpha(alpha)
-    design, pieces = record.selection.analysis.design, _search_coding(record)
+    design, (pieces, places) = record.selection.analysis.design, _search_coding(record)
     needed = {key for place in set().union(*record.terms) for key in design.terms[place]}
     coding = Coding([piece for piece in pieces.terms if needed.issuperset(piece)], design.values, design.labels)
-    places = {name: place for place, name in enumerate(pieces.names)}
-    columns = [places[name] for name in coding.names]
+    is_stored = np.array([name in places for name in coding.names], bool)
+    columns = [places[name] for name in compress(coding.names, is_stored)]
     index, matrix, offset, complete = rows_to_predict(design, coding, None if new is None else Frame(new), unseen)
-    used = record.coefficients[:, columns]
+    used, matrix = record.coefficients[:, columns], matrix[is_stored]
     found = np.empty((3 if interval else 1, matrix.shape[1]))
     if interval is None and not record.undetermined:
         found[0] = used.mean(axis=0) @ matrix

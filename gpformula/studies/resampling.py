@@ -15,7 +15,8 @@ from gpformula.selecting.regression import Regression
 
 class Replicate(NamedTuple):
     terms: tuple[int, ...]
-    coefficients: Floats  # 0 for the columns that were not selected
+    columns: Ints  # These have coefficients.
+    coefficients: Floats
     undetermined: Floats | None  # directions in which the resample says nothing about the coefficients
     lost_columns: bool
     optimal: bool
@@ -30,7 +31,7 @@ class Resampler:
 
     regression: Regression
     method: Method
-    informative: Bools  # These columns are not redundant in the whole data.
+    informative: Bools  # A resample that does without one of these columns has lost it.
     inliers: Ints
     outliers: Ints
     size: int
@@ -76,7 +77,14 @@ class Resampler:
             return "no usable fit"
         has_lost = bool((self.informative & ~outcome.objective.fitter.problem.basis.kept).any())
         undetermined = self._undetermined(resample, determined)
-        return Replicate(outcome.terms, coefficients, undetermined, has_lost, outcome.ranking.optimal)
+        return Replicate(
+            outcome.terms,
+            np.flatnonzero(determined),
+            coefficients[determined],
+            undetermined,
+            has_lost,
+            outcome.ranking.optimal,
+        )
 
     def _undetermined(self, resample: Regression, determined: Bools) -> Floats | None:
         """For each column that a chosen term lost, the combination of columns that is 0 on this resample."""

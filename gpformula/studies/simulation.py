@@ -15,12 +15,13 @@ import pandas as pd
 from gpformula.criteria.criteria import CRITERIA
 from gpformula.criteria.objective import Objective
 from gpformula.design.arrays import cluster_codes
+from gpformula.design.limits import refuse_if_oversized
 from gpformula.errors import GpError, check_choice, names_unknown_options, warn
 from gpformula.estimators.fitting import Fitter
 from gpformula.estimators.metric import PLAIN
 from gpformula.linalg.arrays import Floats, Ints
 from gpformula.linalg.layout import Layout, forced_columns
-from gpformula.options import Options, check_count, check_size
+from gpformula.options import Options, check_count
 from gpformula.search.search import search
 from gpformula.selecting.entry import select
 from gpformula.selecting.method import Method
@@ -220,15 +221,14 @@ def gp_simulate(
         _criteria(criteria),
     )
     for size, count in product(sizes, counts):
-        check_count("n", size, 1)
-        check_size(size, m + 1)
+        check_count("n", size, 2)
+        refuse_if_oversized(size, m + 1)
         check_count("outliers", count, 0)
         if count > size:
             raise GpError(f"outliers={count} is more than n={size}. It is a number of rows.")
     searches = []
     for method in options.values():
         layout, order = Layout.of_columns(names, forced_columns(force_in, names), method.options.max_terms)
-        method.check_enumerable(layout)
         searches.append((method, layout))
 
     efficiency = efficiency and int((beta[1:] == 0).sum()) <= MOST_NOISE_TERMS

@@ -78,9 +78,9 @@ fit_columns <- function(x, y, full = NULL, ...) {
 }
 is_anchored <- $IS_ANCHORED
 
-fit_model <- function(formula, full = NULL) {
+fit_model <- function(formula, full = NULL, ...) {
   model <- design(formula, searched)
-  fit_columns(model$x, model$y, if (is_anchored || held_scale > 0) full)
+  fit_columns(model$x, model$y, if (is_anchored || held_scale > 0) full, ...)
 }
 
 # The fit that is reported. A row that its own column fits exactly stays out of the scale, and a
@@ -111,9 +111,8 @@ models <- list(
 
 # ---- $DEFINITION
 count_terms <- function(formula) length(labels(terms(formula))) - $N_FORCED  # less the forced ones
-full <- fit_model(full_model)
-k <- full$p
 m <- $N_CANDIDATES
+$REFERENCE
 emphasis <- full$emphasis
 optimism <- mean(psi(full$resid / full$scale)^2) / mean(slope(full$resid / full$scale))
 score <- function(fit, formula) {

@@ -39,21 +39,24 @@ floored <- function(q, pull, meat) {
 }
 
 # With clusters, it is blended with the meat of a model in which each cluster has a random effect.
-blended <- function(q, pull, meat, cluster) {
+# The variances come from a fit in the basis q, and the meat is in the basis `wider`.
+blended <- function(q, pull, meat, cluster, wider = q) {
+  if (is.null(cluster)) cluster <- seq_len(n)
   sizes <- as.vector(table(cluster))
   totals <- rowsum(q, cluster)
+  df <- n - ncol(q)
   spare <- n - sum(totals^2)
   spare_squared <- sum(sizes * (sizes - 2 * rowSums(totals^2))) + sum(crossprod(totals)^2)
-  determinant <- (n - k) * spare_squared - spare^2
-  shared <- ((n - k) * sum(rowsum(pull, cluster)^2) - spare * sum(pull^2)) / determinant
+  determinant <- df * spare_squared - spare^2
+  shared <- (df * sum(rowsum(pull, cluster)^2) - spare * sum(pull^2)) / determinant
   shared <- if (determinant > 1e-9 * n * sum(sizes^2)) min(max(shared, 0), 0.999 * sum(pull^2) / spare) else 0
-  working <- (sum(pull^2) - shared * spare) / (n - k) * diag(k) + shared * crossprod(totals)
+  working <- (sum(pull^2) - shared * spare) / df * diag(k) + shared * crossprod(rowsum(wider, cluster))
   trust <- length(sizes) / (length(sizes) + 4 * k)
   trust * meat + (1 - trust) * working
 }
 
 # The Wald statistic, in the full fit, of all that the columns x leave out.
-wald <- function(x) {
+wald <- function(x, unit) {
   cluster <- data$.cluster[searched]
   with(parts(full, cluster), {
     meat <- if (is.null(cluster)) floored(q, pull, meat) else blended(q, pull, meat, cluster)

@@ -1,0 +1,3 @@
+full <- fit_model(full_model)
+k <- full$p
+term_price <- log(max(m, 1))
