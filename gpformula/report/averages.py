@@ -20,7 +20,8 @@ def models(record: AverageRecord) -> pd.DataFrame:
 
 def importance(record: AverageRecord) -> pd.Series:
     places = list(record.selection.candidates)
-    shares = np.where(record.holds.all(axis=0), 1.0, record.weights @ record.holds)[places]
+    holds = record.holds[:, places]
+    shares = np.where(holds.all(axis=0), 1.0, record.weights @ holds)
     names = pd.Index(record.selection.analysis.design.names_of(places), name="term")
     return pd.Series(shares, names, name="importance").sort_values(ascending=False, kind="stable")
 

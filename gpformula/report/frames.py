@@ -28,11 +28,15 @@ def by_size(record: SizesRecord) -> pd.DataFrame:
     return table.set_axis(pd.Index(record.holds.sum(axis=1), name="n_terms"))
 
 
+def n_offered(record: SelectionRecord) -> int:
+    """How many terms a model could have had, before any screening."""
+    return len(record.analysis.design.terms if record.analysis.is_screened else record.candidates)
+
+
 def narrowed_scope(record: SelectionRecord) -> str:
-    """A phrase for a wide design's working set, or nothing if the search covered every candidate."""
-    scope = getattr(record.search, "scope", None)
-    count = sum(name not in record.left_out for name in record.analysis.design.term_names)
-    return f"the working set, {len(scope):,} of {count:,} terms" if scope and len(scope) < count else ""
+    """A phrase for a wide design's working set, or nothing if the search covered every term."""
+    kept, offered = len(record.candidates), n_offered(record)
+    return f"the working set, {kept:,} of {offered:,} terms" if kept < offered else ""
 
 
 def covariance(fit: FitRecord) -> pd.DataFrame:

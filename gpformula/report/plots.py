@@ -7,6 +7,7 @@ import numpy as np
 from gpformula.linalg.arrays import Bools, Floats, Ints
 from gpformula.report import canvas
 from gpformula.report.canvas import BLUE, GREY, PALE, RED
+from gpformula.report.frames import n_offered
 from gpformula.report.layout import fixed
 from gpformula.results.records import OUTLYING, FitRecord, SelectionRecord
 
@@ -57,12 +58,12 @@ def plot_criterion(record: SelectionRecord, sizes: Ints, scores: Floats, is_comp
 def _term_rows(record: SelectionRecord, holds: Bools, interest: Floats, ax: Any) -> tuple[Any, Bools]:
     """Axes with a row for each term, and `holds` for those rows. Of many terms, the most interesting in play."""
     places = np.array(record.candidates, int)
-    if len(places) > canvas.MOST_TERMS:
+    if n_offered(record) > canvas.MOST_TERMS:
         in_play = np.flatnonzero(holds.any(axis=0))
         places = np.sort(in_play[np.argsort(-interest[in_play], kind="stable")[: canvas.MOST_TERMS]])
     ax = canvas.axes(ax, len(places))
     canvas.label_rows(ax, record.analysis.design.names_of(places), record.model(0).terms)
-    canvas.note_hidden(ax, len(record.candidates) - len(places), "more terms")
+    canvas.note_hidden(ax, n_offered(record) - len(places), "more terms")
     ax.grid(axis="y", color="#EEEEEE", lw=0.8)
     ax.set_axisbelow(True)
     return ax, holds[:, places]
@@ -85,7 +86,7 @@ def plot_terms(record: SelectionRecord, ax: Any) -> Any:
 
 def plot_penalty(record: SelectionRecord, powers: Floats, holds: Bools, proven: Bools, ax: Any) -> Any:
     """`holds` has the winner's terms when the penalty is multiplied by 2 to each power."""
-    ax, holds = _term_rows(record, holds, holds.mean(axis=0), ax)
+    ax, holds = _term_rows(record, holds, holds.mean(axis=0) + record.holds[0], ax)  # The chosen, then the strongest.
     edges = 2.0 ** np.r_[powers - 1 / 16, powers[-1] + 1 / 16]
 
     def runs(mask: Bools) -> list[tuple[float, float]]:
@@ -96,7 +97,7 @@ def plot_penalty(record: SelectionRecord, powers: Floats, holds: Bools, proven: 
         ax.broken_barh(runs(held), (row - 0.3, 0.6), color=BLUE, lw=0)
     for at, (low, width) in enumerate(runs(~proven)):
         ax.axvspan(
-            low, low + width, color="white", alpha=0.5, hatch="//", ec=GREY, lw=0, label=None if at else "not proven"
+            low, low + width, fc="white", alpha=0.5, hatch="//", ec=GREY, lw=0, label=None if at else "not proven"
         )
     ax.axvline(1, color=RED, lw=1.2, label="penalty used")
     ax.set_xscale("log")

@@ -94,3 +94,9 @@ def test_of_many_terms_the_strongest_are_shown_and_the_idle_are_not():
     assert {"x1", "x2"} <= set(row_labels(result.plot("penalty")))
     result = gp_select("y ~ .", samples.linear(0, 1000, 90, rho=0, beta=[5, 5]))
     assert set(row_labels(result.plot("terms"))) == set().union(*result.table.terms)
+
+
+@pytest.mark.parametrize("kind", ["terms", "penalty"])
+def test_a_wide_designs_plots_count_every_hidden_term(kind):
+    ax = gp_select("y ~ .", samples.linear(0, 100, 300)).plot(kind)
+    assert {"x1", "x3"} <= set(row_labels(ax)) and ax.get_ylabel().startswith(f"{300 - len(row_labels(ax))} more")

@@ -144,3 +144,14 @@ def test_by_size_has_the_best_of_each_size(mixed, options):
     result = gp_select("y ~ a * f + b + c + d + g", data, n_best=None, **options)
     expected = result.table.groupby(result.table.terms.map(len).rename("n_terms")).first().assign(optimal=True)
     pd.testing.assert_frame_equal(result.by_size(), expected, atol=1e-8)
+
+
+def test_a_wide_design_says_that_only_its_working_set_counts():
+    result = gp_select("y ~ .", samples.linear(0, 100, 300), n_best=50)
+    average, phrase = result.average(), f"{len(result.search.scope)} of 300 terms"
+    assert phrase in str(average) and set(average.importance.index) == set(result.search.scope)
+    assert list(average.models.terms) == list(result.table.terms[result.table.delta <= 10])
+    fits = pd.DataFrame([result.refit(terms).params for terms in average.models.terms]).fillna(0)
+    np.testing.assert_allclose(average.params, average.models.weight.to_numpy() @ fits[average.params.index])
+    sizes = result.by_size()
+    assert sizes.terms[2] == ("x1", "x3") and phrase in sizes.among[2]
