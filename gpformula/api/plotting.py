@@ -1,5 +1,6 @@
 """Compute what each plot of a selection shows, and have it drawn."""
 
+import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -45,8 +46,11 @@ def plot_selection(
         return fit_plots.plot_qq(best(), ax)
     if kind == "coefficients":
         return fit_plots.plot_coefficients(best(), coefficients(), ax)
-    design = record.analysis.design
+    design, among = record.analysis.design, "all the numeric predictors"
+    if record.analysis.is_screened:  # With about as many predictors as rows, or more, every row is far out.
+        design, among = copy.copy(design), "the chosen numeric predictors"
+        design.terms = [design.terms[place] for place in record.model(0).places]
     distances, cutoff = robust_distances(np.array(predictors_of(design).numeric).reshape(-1, design.n))
     if not cutoff:
-        raise GpError("Robust distances need a continuous predictor, and the formula has none. Use plot('residuals').")
-    return plots.plot_leverage(best(), distances, cutoff, ax)
+        raise GpError("Robust distances need a continuous predictor, and the model has none. Use plot('residuals').")
+    return plots.plot_leverage(best(), distances, cutoff, among, ax)

@@ -154,5 +154,5 @@ def plot_residuals(fit: FitRecord, ax: Any) -> Any:
     return residuals_against(fit, fit.fitted, name, ax)
 
 
-def plot_leverage(fit: FitRecord, distances: Floats, cutoff: float, ax: Any) -> Any:
-    return residuals_against(fit, distances, "Robust distance among all the numeric predictors", ax, cutoff)
+def plot_leverage(fit: FitRecord, distances: Floats, cutoff: float, among: str, ax: Any) -> Any:
+    return residuals_against(fit, distances, f"Robust distance among {among}", ax, cutoff)

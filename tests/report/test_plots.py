@@ -100,3 +100,10 @@ def test_of_many_terms_the_strongest_are_shown_and_the_idle_are_not():
 def test_a_wide_designs_plots_count_every_hidden_term(kind):
     ax = gp_select("y ~ .", samples.linear(0, 100, 300)).plot(kind)
     assert {"x1", "x3"} <= set(row_labels(ax)) and ax.get_ylabel().startswith(f"{300 - len(row_labels(ax))} more")
+
+
+def test_a_wide_designs_leverage_is_among_the_chosen_predictors():
+    data = samples.linear(0, 100, 300)
+    ax = gp_select("y ~ .", data).plot("leverage")
+    shown = np.concatenate([line.get_xdata() for line in ax.lines[:2]])
+    np.testing.assert_allclose(np.sort(shown), np.sort(robust_distances(data[["x1", "x3"]].to_numpy().T)[0]))
