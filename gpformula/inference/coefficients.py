@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,10 +14,10 @@ from gpformula.options import check_alpha
 from gpformula.results.records import FitRecord
 
 
-def t_quantile(df: float, alpha: float) -> float:
-    """The half width of a two-sided interval, in standard errors."""
+def t_quantile(df: Any, alpha: float) -> Any:
+    """The half width of a two-sided interval, in standard errors, for one df or an array of them."""
     check_alpha(alpha)
-    return -float(stdtrit(df, alpha / 2))
+    return -stdtrit(df, alpha / 2)
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Coefficients:
     names: pd.Index
     estimates: Floats
     errors: Floats
-    df: float
+    df: float | Floats
     remark: str = "Standard errors ignore the selection step; see bootstrap()."  # A selection's summary ends with it.
 
     @classmethod

@@ -24,16 +24,16 @@ Residuals:
 
 Coefficients:
             Estimate Std. Error t value Pr(>|t|)
-(Intercept) -49.8804     4.2653  -11.69  7.6e-10 ***
-Air.Flow      0.7951     0.1052    7.56  5.4e-07 ***
-Water.Temp    0.9220     0.3050    3.02   0.0073 **
+(Intercept) -49.8804     4.2653  -11.69  5.3e-08 ***
+Air.Flow      0.7951     0.1052    7.56  8.4e-06 ***
+Water.Temp    0.9220     0.3050    3.02   0.1257
 ---
 Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1
 
 Robust residual scale: 2.521 on 18 degrees of freedom
 Standard errors: classical (the errors are taken to have one spread)
 Outliers (|residual| > 2.5 scales): rows 21, 4
-Standard errors ignore the selection step; see bootstrap()."""
+The p-values allow for the selection; the standard errors and t values do not."""
 
 
 def prose(result):
