@@ -10,6 +10,7 @@ from gpformula.design.constraints import Constraints
 from gpformula.design.design import Design
 from gpformula.errors import GpError, names_unknown_options, warn
 from gpformula.formula.expression import caller_names
+from gpformula.inference.exposure import with_confounders
 from gpformula.inference.selections import select_terms
 from gpformula.options import Options, Penalty
 from gpformula.selecting.method import Method
@@ -28,6 +29,7 @@ def gp_select(
     cov: str = Options.cov,
     cluster: Any = None,
     force_in: str | Iterable[str] = (),
+    exposure: str | Iterable[str] = (),
     never_together: Iterable[Iterable[str]] = (),
     only_with: Mapping[str, str | Iterable[str]] | None = None,
     max_terms: int | None = None,
@@ -71,6 +73,9 @@ def gp_select(
         Each row's group, or the name of that column. Errors within a group may be correlated.
     force_in : str or iterable of str
         Terms that every model holds, with their margins.
+    exposure : str or iterable of str
+        Terms whose effect is wanted. Every model holds them, and the terms that the same method selects to predict
+        them, so that no confounder is dropped.
     never_together : groups of terms
         A model has at most one term of each group.
     only_with : dict
@@ -110,7 +115,8 @@ def gp_select(
     design = Design(formula, data, _names(context), weights, missing, cluster=cluster)
     if method.ignored:
         warn(f"criterion={criterion!r} does not use {' or '.join(method.ignored)}; leave that out.")
-    constraints = Constraints.read(design, force_in, (), never_together, only_with)
+    constraints = Constraints.read(design, force_in, exposure, never_together, only_with)
+    constraints = with_confounders(design, method, constraints)
     record, reference = select_terms(design, method, constraints)
     for message in record.cautions:
         warn(message)
