@@ -9,6 +9,7 @@ from gpformula.design.new_rows import rows_to_predict, weights_to_predict
 from gpformula.errors import check_choice, rows_phrase, warn
 from gpformula.formula.frame import Frame
 from gpformula.inference.coefficients import t_quantile
+from gpformula.inference.new_errors import error_limits
 from gpformula.linalg.arrays import Floats
 from gpformula.linalg.estimable import is_estimable
 from gpformula.results.records import FitRecord
@@ -32,10 +33,23 @@ def predict(fit: FitRecord, new: Any, interval: str | None, alpha: float, weight
         return pd.Series(centre, index)
     spread = np.full(len(index), np.nan)
     spread[complete] = np.linalg.norm(fit.root_covariance.T @ matrix, axis=0)
-    if interval == "prediction":
-        spread = np.hypot(spread, weights_to_predict(design, weights, frame) ** -0.5)
     margin = t_quantile(fit.df_tests, alpha) * fit.tau * spread
-    return pd.DataFrame({"fit": centre, "lwr": centre - margin, "upr": centre + margin}, index)
+    low, high = -margin, margin
+    if interval == "prediction":
+        low, high = _with_new_error(fit, margin, weights_to_predict(design, weights, frame) ** -0.5, alpha)
+    return pd.DataFrame({"fit": centre, "lwr": centre + low, "upr": centre + high}, index)
+
+
+def _with_new_error(fit: FitRecord, margin: Floats, sizes: Any, alpha: float) -> tuple[Floats, Floats]:
+    """The fit's own margin and a new error's are independent, so they add as squares."""
+    analysis = fit.model.analysis
+    if analysis.method.estimator.is_robust or not analysis.covariance.is_classical:
+        low, middle, high = error_limits(fit, alpha)
+    else:  # This is R's predict.lm, which takes the errors to be normal.
+        high = t_quantile(fit.df_tests, alpha) * fit.tau
+        low, middle = -high, 0.0
+    below, above = (np.hypot(margin, sizes * reach) for reach in (middle - low, high - middle))
+    return sizes * middle - below, sizes * middle + above
 
 
 def _warn_if_not_estimable(fit: FitRecord, matrix: Floats, index: pd.Index) -> None:
