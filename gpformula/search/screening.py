@@ -1,9 +1,8 @@
 """Find a sparse model among more columns than the rows can support, and its nearest rivals.
 
-The columns are first made safe: each is centred and scaled robustly, a far cell is replaced by the median, and rows
-that are far out across most columns are left out. A pilot then alternates stepwise least squares with robust
-weights for the rows. Each round looks at every column once, and then works in a pool of the most promising blocks,
-so its cost grows in step with the number of columns.
+A pilot alternates stepwise least squares on the safe columns with robust weights for the rows. Each round looks at
+every column once, and then works in a pool of the most promising blocks, so its cost grows in step with the number
+of columns.
 """
 
 from __future__ import annotations
@@ -13,17 +12,17 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln, ndtri
+from scipy.special import gammaln
 
 from gpformula.estimators.estimators import Bisquare, Estimator
 from gpformula.estimators.fitting import sparse_fit
 from gpformula.estimators.leverage import ROUGHLY
-from gpformula.estimators.predictors import FAR, robust_scores
 from gpformula.estimators.problem import Regressand, Response, Sample
-from gpformula.linalg.arrays import Bools, Floats, Ints, row_blocks
+from gpformula.linalg.arrays import Bools, Floats, Ints
 from gpformula.linalg.basis import Basis, orthonormalise
 from gpformula.linalg.layout import Layout
-from gpformula.search.stepwise import SPENT, Choice, Menu, add_then_drop, penalised
+from gpformula.search.safe_columns import decorrelate, made_safe
+from gpformula.search.stepwise import SPENT, Menu, add_then_drop
 
 POOL = 150  # A round works among this many new columns. A real term that misses one round's pool makes the next.
 MOST_ROUNDS = 8  # The pilot nearly always settles in three.
@@ -31,10 +30,7 @@ GENEROUS = 0.8  # The first rounds pay this share of the price, as the weights o
 N_GENEROUS = 2  # The second has the weights of a model with most of the real terms.
 SPARSE = 1 / 3  # With more columns for each row than this, the best of many noise terms can fit any response.
 MOST_COLUMNS = 1_000  # The working set has to stay within reach of the exact search.
-N_PAIRED = 100  # A term that its partner hides is still nearly always among this many best.
-TAIL = 0.15  # A side's spread is read at this quantile, beyond the share of bad cells that a column is likely to have.
-REMOTE = 2.0  # A remote row's cells are on average this many times as far out as an ordinary row's.
-FEWEST_TO_JUDGE = 10  # An average over fewer continuous columns says little about a row.
+N_PAIRED = 60  # A term that its partner hides is still nearly always among this many best.
 
 
 def term_price(layout: Layout) -> float:
@@ -57,7 +53,8 @@ def _discounts(layout: Layout, n: int) -> Floats:
 
 
 class _Found(NamedTuple):
-    choice: Choice  # Its value is by its robust scale.
+    value: float  # By its robust scale.
+    model: Bools
     weights: Floats  # Those that its fit gives the rows.
     losses: Floats  # What dropping each block would cost, on the scale of chi-squared.
 
@@ -82,12 +79,12 @@ class Screen:
         prices = layout.widths * math.log(n) + layout.is_candidate * term_price(layout)
         ties = layout.rules.ties if layout.rules else layout.links
         self.menu = Menu(layout.widths, prices, ties, layout.required, _discounts(layout, n))
-        self._columns, self.remote = _made_safe(sample.columns, estimator.is_robust)
+        self._columns, self.remote = made_safe(sample.columns, estimator.is_robust)
         self._roots = np.ones(n) if sample.root_weights is None else sample.root_weights / sample.root_weights.max()
         self._roots[self.remote] = 0
         self._columns *= self._roots.astype(np.float32)
         for block in np.flatnonzero(layout.widths > 1):
-            _decorrelate(self._columns[layout.starts[block] : layout.starts[block + 1]], self._roots)
+            decorrelate(self._columns[layout.starts[block] : layout.starts[block + 1]], self._roots)
         self._squares = np.square(self._columns)
         self._is_live = self._squares @ np.ones(n, np.float32) > 0  # A constant column is all zeros now.
         self._rows = np.flatnonzero(self._roots)
@@ -107,16 +104,16 @@ class Screen:
         data = Regressand(orthonormalise(columns, None, False), self._response)
         weights[self._rows] = 1.0
         if data.k >= data.n:
-            return _Found(Choice(math.inf, model), weights, np.zeros(len(model)))
+            return _Found(math.inf, model, weights, np.zeros(len(model)))
         fit = sparse_fit(data, self._estimator, ROUGHLY)
         least = 1e-5 * self._response.spread  # The columns have single precision.
         description = self._estimator.loss.describe(fit.resid, max(fit.scale, least), data.k)
         weights[self._rows], tau = description.weights, max(description.tau, least)
-        value = penalised(data.n, (tau / self._response.spread) ** 2, 0, self.menu.price(model))
+        value = 2 * data.n * math.log(tau / self._response.spread) + self.menu.price(model)
         walds = np.square(_unique_directions(data.basis) @ fit.coordinates / tau)
         owners, df = self.menu.owners[self._live_columns(model)][data.basis.kept[1:]], data.n - data.k
         losses = df * np.log1p(np.bincount(owners, walds, len(model)) / df)
-        return _Found(Choice(value, model), weights, losses)
+        return _Found(value, model, weights, losses)
 
     def _weighted_response(self, weights: Floats) -> Floats:
         y = np.zeros(len(weights))
@@ -168,14 +165,13 @@ class Screen:
             pool = self.with_rivals(start, self.merits(start, y, weights), POOL, POOL + self._most)
         constant = self._roots * np.sqrt(weights)
         constant /= np.linalg.norm(constant)
-        columns = self._columns[pool[self.menu.owners]] * np.sqrt(weights)
+        columns = np.vstack([self._columns[pool[self.menu.owners]] * np.sqrt(weights), y])
         columns -= np.outer(columns @ constant, constant)
-        y -= (y @ constant) * constant
         model = np.zeros_like(pool)
         n = int(np.count_nonzero(weights)) - 1
         menu = self.menu.of(pool)
         menu = replace(menu, prices=discount * menu.prices, by_count=discount * menu.by_count)
-        model[pool] = add_then_drop(columns, y, menu, start[pool], n, self._most).model
+        model[pool] = add_then_drop(columns, menu, start[pool], n, self._most)
         return model
 
     def _best_pair(self, model: Bools, weights: Floats) -> Bools:
@@ -183,18 +179,21 @@ class Screen:
 
         Correlated terms of opposite sign hide each other from a search that adds one at a time.
         """
-        _, _, _, scores, shares, lengths = self._seen_from(model, self._weighted_response(weights), weights)
+        view = self._seen_from(model, self._weighted_response(weights), weights)
+        scores, shares, lengths = view.scores, view.shares, view.lengths
         left = lengths - np.einsum("ij,ij->j", shares, shares)
         norms = np.sqrt(np.where(left > SPENT * lengths, left, np.inf))
         scores /= norms
         first = np.argsort(-np.abs(scores))[:N_PAIRED]
-        correlations = (self._columns[first] * weights.astype(np.float32)) @ self._columns.T - shares[
-            :, first
-        ].T @ shares
+        weighted = self._columns[first] * (weights / norms[first, None]).astype(np.float32)
+        own = shares[:, first] / norms[first]
+        correlations = (weighted - own.T @ (view.basis.vectors * np.sqrt(weights)).astype(np.float32)) @ self._columns.T
         correlations /= norms
-        correlations /= norms[first, None]
-        gains = np.square(scores - correlations * scores[first, None])
-        gains /= np.maximum(1 - correlations**2, np.float32(1e-3))
+        gains = correlations * scores[first, None]
+        gains -= scores
+        np.square(correlations, out=correlations)
+        np.square(gains, out=gains)
+        gains /= np.subtract(np.float32(1.001), correlations, out=correlations)
         at = int((gains.max(axis=1) + scores[first] ** 2).argmax())
         paired = model.copy()
         paired[self.menu.owners[[first[at], gains[at].argmax()]]] = True
@@ -205,10 +204,10 @@ class Screen:
         model = start
         for done in range(MOST_ROUNDS):
             model = self._round(start if start.all() else model, weights)
-            if (model == best.choice.model).all():
+            if (model == best.model).all():
                 break
             found = self._refit(model)
-            if found.choice.value < best.choice.value:
+            if found.value < best.value:
                 best = found
             elif done:
                 break
@@ -222,28 +221,30 @@ class Screen:
         """
         found = self._explore()
         while len(self._columns) >= len(self._rows):
-            model = found.choice.model.copy()
-            weakest = self.menu.cheapest_drop(model, found.losses)
-            if weakest is None or found.losses[weakest] > self.menu.prices[weakest]:
+            model = found.model.copy()
+            ratios = np.where(model & ~self.menu.required, found.losses / self.menu.prices, np.inf)
+            ratios[self.menu.ties[1, model[self.menu.ties[0]]]] = np.inf
+            if ratios[weakest := ratios.argmin()] > 1:
                 break
             model[weakest] = False
             found = self._refit(model)
-        return found.choice.model
+        return found.model
 
     def _explore(self) -> _Found:
         """The best model that the rounds reach: from the smallest, from the full one, and by adding pairs."""
         smallest = self.menu.closed(self.menu.required)
         best = found = self._refit(smallest)
         for _ in range(N_GENEROUS):
-            found = self._refit(self._round(found.choice.model, found.weights, GENEROUS))
-        best = self._settle(found.choice.model, found.weights, best)
+            model = self._round(found.model, found.weights, GENEROUS)
+            found = found if (model == found.model).all() else self._refit(model)
+        best = self._settle(found.model, found.weights, best)
         if len(self._columns) < min(len(self._rows) - 1, MOST_COLUMNS):
             return self._settle(np.ones_like(smallest), best.weights, best)
         for _ in range(MOST_ROUNDS):
-            paired = self._refit(self._best_pair(best.choice.model, best.weights))
-            if paired.choice.value >= best.choice.value:
+            paired = self._refit(self._best_pair(best.model, best.weights))
+            if paired.value + 2 * math.log(len(self._rows)) >= best.value:  # There are many more pairs than terms.
                 break
-            best = self._settle(paired.choice.model, paired.weights, paired)
+            best = self._settle(paired.model, paired.weights, paired)
         return best
 
 
@@ -251,40 +252,3 @@ def _unique_directions(basis: Basis) -> Floats:
     """For each column after the constant, the direction that it alone contributes."""
     unique = np.linalg.inv(basis.loadings.T)[1:]
     return unique / np.linalg.norm(unique, axis=1, keepdims=True)
-
-
-def _made_safe(columns: Floats, is_robust: bool) -> tuple[Floats, Ints]:
-    """The columns, centred, scaled and in single precision, and the remote rows.
-
-    Each side of a column has its own spread, so that a skewed column keeps most of its tail.
-    """
-    k, n = columns.shape
-    safe, totals, count = np.empty((k, n), np.float32), np.zeros(n), 0
-    edge = int(TAIL * n)
-    for some in row_blocks(k, n * 4):
-        ordered = np.sort(columns[some], axis=1)
-        centres = 0.5 * ordered[:, (n - 1) // 2] + 0.5 * ordered[:, n // 2]
-        below, above, lowest, highest = (np.abs(ordered[:, at] - centres) for at in (edge, -edge - 1, 0, -1))
-        units = np.where(below + above > 0, (below + above) / (2 * -ndtri(TAIL)), np.maximum(lowest, highest))
-        units[units <= 1e-14 * np.abs(centres)] = np.inf
-        with np.errstate(over="ignore"):
-            part = np.divide(np.subtract(columns[some], centres[:, None], out=ordered), units[:, None], out=safe[some])
-        if is_robust:
-            is_continuous = (below > 0) & (above > 0)
-            totals += is_continuous.astype(np.float32) @ np.abs(part).clip(max=FAR)
-            count += int(is_continuous.sum())
-            # A side with no spread of its own, as a dummy has, takes the other side's or the whole range.
-            low, high = (np.where(side > 0, side / -ndtri(TAIL) / units, 1.0) * FAR for side in (below, above))
-            part[(part < -low[:, None].astype(np.float32)) | (part > high[:, None].astype(np.float32))] = 0
-        else:
-            part.clip(-1e15, 1e15, out=part)
-    if count < FEWEST_TO_JUDGE:
-        return safe, np.empty(0, np.intp)
-    is_remote = (totals > REMOTE * np.median(totals)) & (robust_scores(totals[None].copy())[0][0] > FAR)
-    return safe, np.flatnonzero(is_remote)
-
-
-def _decorrelate(block: Floats, constant: Floats) -> None:
-    """Make a block's columns orthonormal in place, so that their gains add up. Redundant ones become 0."""
-    vectors = orthonormalise(np.vstack([constant, block]), None, False).vectors[1:]
-    block[: len(vectors)], block[len(vectors) :] = vectors, 0

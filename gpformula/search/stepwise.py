@@ -2,19 +2,18 @@
 
 It minimises n log(RSS / (n - p)) plus the blocks' prices. Blocks are first added well past the point where that
 stops falling, since real terms can each look weak until the others are in. They are then dropped one at a time, and
-the best model on the way down is kept.
+the best model on the way down is kept. The sweep operator makes both moves, and gives every column's gain or loss.
 """
-
-from __future__ import annotations
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from gpformula.linalg.arrays import Bools, Floats, Ints
+from gpformula.linalg.arrays import Bools, Floats, IntMatrix, Ints, IntVector, Mask, Matrix, Vector
+from gpformula.linalg.jit import bare_kernel, inner
 
 SPENT = 1e-5  # A column with this share of its sum of squares left is explained, to single precision.
 LOOK_AHEAD = 8  # The path goes this many columns beyond twice its best model so far.
@@ -52,101 +51,135 @@ class Menu:
         blocks[self.ties[1, blocks[self.ties[0]]]] = True
         return blocks
 
-    def cheapest_drop(self, model: Bools, losses: Any) -> int | None:
-        """Of the blocks that the model can do without, the one that loses least for its price."""
-        ratios = np.where(model & ~self.required, losses / self.prices, np.inf)
-        if self.ties.size:
-            ratios[self.ties[1, model[self.ties[0]]]] = np.inf
-        return block if ratios[block := int(ratios.argmin())] < np.inf else None
-
-    def of(self, blocks: Bools) -> Menu:
+    def of(self, blocks: Bools) -> Self:
         """The menu of a closed set of blocks."""
         ties = (np.cumsum(blocks) - 1)[self.ties[:, blocks[self.ties[0]]]]
-        return Menu(self.widths[blocks], self.prices[blocks], ties, self.required[blocks], self.by_count)
+        return type(self)(self.widths[blocks], self.prices[blocks], ties, self.required[blocks], self.by_count)
 
 
-class Choice(NamedTuple):
-    value: float
-    model: Bools
+class _Path(NamedTuple):
+    """A model that moves by whole blocks."""
+
+    swept: Matrix  # The Gram matrix, bordered by the response, and swept on the columns that are in.
+    least: Vector  # A column with less than this left adds nothing.
+    is_in: Mask  # By column.
+    held: Mask  # By block.
+    starts: IntVector
+    prices: Vector
+    ties: IntMatrix
+    required: Mask
+    by_count: Vector
+    totals: Matrix  # Scratch: each block's gain, price and width, alone and with what it would bring in.
 
 
-def penalised(n: float, rss: float, p: int, price: float) -> float:
-    return n * math.log(max(rss, 1e-300) / (n - p)) + price if p < n - 0.5 else math.inf
+@inner
+def _toggle(path: _Path, block: int) -> None:
+    swept, enters = path.swept, not path.held[block]
+    path.held[block] = enters
+    for j in range(path.starts[block], path.starts[block + 1]):
+        if swept[j, j] > path.least[j] if enters else path.is_in[j]:
+            path.is_in[j], inverse = enters, 1.0 / swept[j, j]
+            pivot = swept[j]
+            for i in range(len(swept)):
+                factor, row = pivot[i] * inverse, swept[i]
+                for other in range(len(swept) if i != j else 0):
+                    row[other] -= factor * pivot[other]
+            for i in range(len(swept)):
+                swept[i, j] = swept[j, i] = swept[j, i] * (inverse if enters else -inverse)
+            swept[j, j] = -inverse
 
 
-class _Path:
-    """A model that grows by whole blocks, with the Cholesky factor of its columns."""
-
-    def __init__(self, columns: Floats, y: Floats, menu: Menu, n: float) -> None:
-        self.menu, self.n, self.gram = menu, n, columns @ columns.T
-        self.cross, self.total = columns @ y, float(y @ y)
-        self.scores, self.left, self.rss = self.cross.copy(), self.gram.diagonal().copy(), self.total
-        self.least = SPENT * self.left + 1e-300
-        self.factor = np.empty((min(columns.shape), len(columns)))
-        self.held, self.entered = np.zeros(len(menu.widths), bool), list[int]()
-        self.starts = np.r_[0, np.cumsum(menu.widths)].tolist()
-
-    def add(self, blocks: Ints) -> None:
-        for block in blocks.tolist():
-            self.held[block] = True
-            for column in range(self.starts[block], self.starts[block + 1]):
-                if self.left[column] > self.least[column] and (p := len(self.entered)) < len(self.factor):
-                    root = math.sqrt(self.left[column])
-                    row = self.factor[p] = (self.gram[column] - self.factor[:p, column] @ self.factor[:p]) / root
-                    effect = self.scores[column] / root
-                    self.scores -= effect * row
-                    self.left -= row * row
-                    self.rss -= effect * effect
-                    self.entered.append(column)
-
-    def value(self, rss: float, p: int, price: float) -> float:
-        return penalised(self.n, max(rss, 1e-10 * self.total), p, price)
-
-    def grow(self, most: int) -> None:
-        """Add the block that gains most for its price, again and again."""
-        menu, best, best_size = self.menu, math.inf, 0
-        while True:
-            p = len(self.entered)
-            if (value := self.value(self.rss, p, menu.price(self.held))) < best:
-                best, best_size = value, p
-            gains = menu.by_block(self.scores**2 / np.where(self.left > self.least, self.left, np.inf))
-            merits = menu.with_needs(gains, self.held) / menu.with_needs(menu.prices, self.held)
-            merits[self.held | (menu.with_needs(menu.widths * 1.0, self.held) > most - p)] = 0
-            block = int(merits.argmax())
-            if merits[block] <= 1e-12 * self.total or p > 2 * best_size + LOOK_AHEAD:
-                return
-            needs = menu.ties[1, menu.ties[0] == block] if menu.ties.size else menu.ties[1]
-            self.add(np.append(needs[~self.held[needs]], block))
-
-    def prune(self) -> Choice:
-        """Drop the block that loses least for its price, again and again, and return the best model met."""
-        menu, entered = self.menu, np.array(self.entered, np.intp)
-        inverse = np.linalg.inv(self.gram[np.ix_(entered, entered)])
-        beta, owners = inverse @ self.cross[entered], menu.owners[entered]
-        held, rss, p = self.held.copy(), self.rss, len(entered)
-        several = {block: np.flatnonzero(owners == block) for block in np.flatnonzero(held & (menu.widths > 1))}
-        best = Choice(math.inf, menu.closed(np.zeros_like(held)))
-        while True:
-            if (value := self.value(rss, p, menu.price(held))) <= best.value:
-                best = Choice(value, held.copy())
-            costs = np.bincount(owners, beta**2 / inverse.diagonal(), len(held)).astype(float)
-            for block, own in several.items():
-                costs[block] = beta[own] @ np.linalg.solve(inverse[np.ix_(own, own)], beta[own])
-            if (leaver := menu.cheapest_drop(held, costs)) is None:
-                return best
-            held[leaver] = False
-            several.pop(leaver, None)  # type: ignore[call-overload]
-            for place in (owners == leaver).nonzero()[0].tolist():
-                row = inverse[place] / inverse[place, place]
-                rss, p = rss + beta[place] ** 2 / inverse[place, place], p - 1
-                beta -= beta[place] * row
-                inverse -= row[:, None] * inverse[place]
-                inverse[place, place] = 1.0  # This only keeps the next division finite.
+@inner
+def _value(path: _Path, n: int) -> tuple[float, int]:
+    """The model's value, and its number of columns."""
+    p = count = 0
+    price, last = 0.0, len(path.swept) - 1
+    for block in range(len(path.held)):
+        count, price = count + path.held[block], price + path.held[block] * path.prices[block]
+    for j in range(last):
+        p += path.is_in[j]
+    rss = max(path.swept[last, last], path.least[last])
+    return (n * math.log(rss / (n - p)) + price + path.by_count[count] if p < n else math.inf), p
 
 
-def add_then_drop(columns: Floats, y: Floats, menu: Menu, start: Bools, n: float, most: int) -> Choice:
-    """From `start`, with at most `most` columns on the way. `n` is the number of rows that count."""
-    path = _Path(columns, y, menu, n)
-    path.add(np.flatnonzero(start))
-    path.grow(most)
-    return path.prune()
+@inner
+def _tally(path: _Path) -> None:
+    """Fill in `totals`. A block that is in has the loss from dropping it, which is infinite if another needs it."""
+    swept, totals, last = path.swept, path.totals, len(path.swept) - 1
+    for block in range(len(path.held)):
+        change = 0.0
+        for j in range(path.starts[block], path.starts[block + 1]):
+            if path.is_in[j] or (not path.held[block] and swept[j, j] > path.least[j]):
+                change += swept[last, j] * swept[last, j] / abs(swept[j, j])
+        totals[block, 0] = totals[block, 3] = math.inf if path.required[block] else change
+        totals[block, 1] = totals[block, 4] = path.prices[block]
+        totals[block, 2] = totals[block, 5] = path.starts[block + 1] - path.starts[block]
+    for tie in range(path.ties.shape[1]):
+        block, needed = path.ties[0, tie], path.ties[1, tie]
+        if path.held[block]:
+            totals[needed, 3] = math.inf
+        elif not path.held[needed]:
+            for field in range(3):
+                totals[block, 3 + field] += totals[needed, field]
+
+
+@inner
+def _grow(path: _Path, n: int, most: int) -> None:
+    """Add the block that gains most for its price, again and again."""
+    best, best_size, totals = math.inf, 0, path.totals
+    while True:
+        value, p = _value(path, n)
+        if value < best:
+            best, best_size = value, p
+        _tally(path)
+        chosen, merit = -1, path.least[len(path.least) - 1]
+        for block in range(len(path.held)):
+            if not path.held[block] and p + totals[block, 5] <= most and totals[block, 3] > merit * totals[block, 4]:
+                chosen, merit = block, totals[block, 3] / totals[block, 4]
+        if chosen < 0 or p > 2 * best_size + LOOK_AHEAD:
+            return
+        for tie in range(path.ties.shape[1]):
+            if path.ties[0, tie] == chosen and not path.held[path.ties[1, tie]]:
+                _toggle(path, path.ties[1, tie])
+        _toggle(path, chosen)
+
+
+@bare_kernel
+def _add_then_drop(path: _Path, model: Mask, n: int, most: int) -> None:
+    """`model` is the start, and gets the best model on the way down."""
+    for block in range(len(model)):
+        if model[block]:
+            _toggle(path, block)
+    _grow(path, n, most)
+    best = math.inf
+    while True:
+        value, _ = _value(path, n)
+        if value <= best:
+            best = value
+            for block in range(len(model)):
+                model[block] = path.held[block]
+        _tally(path)
+        chosen, loss = -1, math.inf
+        for block in range(len(model)):
+            if path.held[block] and path.totals[block, 3] < loss * path.prices[block]:
+                chosen, loss = block, path.totals[block, 3] / path.prices[block]
+        if chosen < 0:
+            return
+        _toggle(path, chosen)
+
+
+def add_then_drop(columns: Floats, menu: Menu, start: Bools, n: int, most: int) -> Bools:
+    """The last of the columns is the response. `n` rows count, and a model has at most `most` columns on the way."""
+    swept, model, count = columns @ columns.T, start.copy(), len(start)
+    least = SPENT * swept.diagonal() + 1e-300
+    least[-1] *= SPENT  # This much of the response is the columns' rounding.
+    blocks = (
+        np.r_[0, np.cumsum(menu.widths)],
+        menu.prices,
+        np.ascontiguousarray(menu.ties),
+        menu.required,
+        menu.by_count,
+    )
+    path = _Path(swept, least, np.zeros(len(swept), bool), np.zeros(count, bool), *blocks, np.empty((count, 6)))
+    _add_then_drop(path, model, n, most)
+    return model

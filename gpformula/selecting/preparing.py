@@ -7,7 +7,6 @@ from gpformula.options import MAX_COLUMNS
 from gpformula.selecting.method import Method
 from gpformula.selecting.reference import Reference, Shared, full_problem, full_reference
 from gpformula.selecting.regression import Regression
-from gpformula.selecting.wide import wide_reference
 
 CROWDED = 0.4  # With more columns than this for each row, the full fit's MAD falls far below the errors' spread.
 FEWEST_ROWS = 20  # Among more columns than rows, fewer rows than this cannot tell even one real term from chance.
@@ -48,6 +47,8 @@ def prepare(regression: Regression, method: Method, shared: Shared | None = None
             n // 2,
         )
     _check_forced(regression)
+    from gpformula.selecting.wide import wide_reference  # Its kernel is compiled only for those who need it.
+
     reference = wide_reference(regression, method)
     method.check_enumerable(reference.objective.layout)
     return reference

@@ -66,7 +66,7 @@ def test_a_lost_level(mixed, plain_huber, drawn, rare):
 
 
 def test_failures_are_counted_and_shown():
-    result = gp_select("y ~ .", samples.linear(0, 22, 7).iloc[3:])
+    result = gp_select("y ~ .", samples.linear(0, 22, 7).iloc[3:], scale=1.0, estimator="huber")
     with pytest.warns(GpWarning, match="resamples failed"):
         boot = result.bootstrap(100, seed=0)
     assert boot.n_failed + boot.models["count"].sum() == boot.n_reps == 100
