@@ -48,7 +48,7 @@ class Averaged(Coefficients):
         )
 
     def adjusted_errors(self, alpha: float = TEST_LEVEL) -> Floats:
-        ratios = np.array([t_quantile(df, alpha) for df in self.dfs.tolist()]) / ndtri(alpha / 2)
+        ratios = t_quantile(self.dfs, alpha) / ndtri(alpha / 2)
         return self.errors * np.sqrt(1 + (ratios**2 - 1) @ self.within)
 
     @property
