@@ -112,3 +112,9 @@ def test_r_repeats_a_screened_selection(name, options):
     frame, _, more = faults.WIDE[name](np.random.default_rng(0))
     check = gp_select("y ~ .", frame, **options, **more).check_r()
     assert check.ok, check
+
+
+def test_r_repeats_an_absorbed_factor():
+    frame = faults.design(n=600)(np.random.default_rng(0))[0].assign(g=np.arange(600) // 5)
+    check = gp_select("y ~ x0 + x1 + x3 + factor(g)", frame, force_in="factor(g)", cov="classical", n_best=2).check_r()
+    assert check.ok, check

@@ -33,10 +33,10 @@ def plot_selection(
         layout = objective().layout
         winner = layout.completed(np.r_[record.holds[0], False][layout.positions][None])[0]
         models, scores, is_complete = landscape(objective(), winner)
-        return plots.plot_criterion(record, layout.sizes(models), scores, is_complete, ax)
+        return plots.plot_criterion(record, objective().sizes(models), scores, is_complete, ax)
     if kind == "penalty":
         models, proven = penalty_path(objective(), 2.0**PENALTY_POWERS)
-        holds = objective().layout.by_term(models, record.holds.shape[1])
+        holds = record.analysis.holds(objective().layout, models)
         return plots.plot_penalty(record, PENALTY_POWERS, holds, proven, ax)
     if kind == "terms":
         return plots.plot_terms(record, ax)

@@ -67,8 +67,8 @@ class Criterion:
 
 
 def _sizes(fitter: Fitter) -> Floats:
-    """Every p that a model can have."""
-    return np.arange(fitter.problem.k + 1.0)
+    """Every p that a model can have, by its number of columns in the basis."""
+    return np.arange(fitter.problem.k + 1.0) + fitter.problem.n_absorbed
 
 
 class Gp(Criterion):
@@ -85,7 +85,7 @@ class Gp(Criterion):
 
     def objective_under(self, fitter: Fitter, covariance: Covariance) -> Objective:
         plain = self.objective(fitter)
-        if covariance.is_classical or self.options.scale != "robust":
+        if (covariance.is_classical and not fitter.problem.groups) or self.options.scale != "robust":
             return plain
         return Wald(fitter, plain.unit, plain.penalty, plain.term_price, metric=covariance.metric(fitter.evidence))
 
@@ -114,10 +114,12 @@ class Gp(Criterion):
         if callable(penalty):
             forced = np.arange(len(problem.layout.widths)) < problem.layout.n_forced
             smallest = int(problem.layout.sizes(forced[None])[0])
-            values = [_checked(penalty, problem.n, p, problem.k) for p in range(smallest, problem.k + 1)]
+            values = [
+                _checked(penalty, problem.n, p, problem.p) for p in range(smallest + problem.n_absorbed, problem.p + 1)
+            ]
             return np.array(values[:1] * smallest + values)
         if penalty == "p1":
-            return 2 * _sizes(fitter) - problem.k
+            return 2 * _sizes(fitter) - problem.p
         return _sizes(fitter) * (math.log(problem.n) if isinstance(penalty, str) else float(penalty))
 
     def definition(self, is_wald: bool, is_screened: bool) -> str:
@@ -205,7 +207,7 @@ class Cp(Criterion):
     formula, r_formula = "RSS/sigma^2 - (n - 2p)", "sum(fit$resid^2) / full$scale^2 - (n - 2 * p)"
 
     def objective(self, fitter: Fitter) -> Objective:
-        return Objective(fitter, fitter.full.scale, 2 * _sizes(fitter) - fitter.problem.k)
+        return Objective(fitter, fitter.full.scale, 2 * _sizes(fitter) - fitter.problem.p)
 
 
 class Rfpe(Criterion):

@@ -77,6 +77,10 @@ class Objective:
     def score(self, models: Bools, coordinates: Floats) -> Floats:
         return self._lack_of_fit(coordinates) + self.price(models)
 
+    def sizes(self, models: Bools) -> Ints:
+        """Each model's p, with the levels of an absorbed factor."""
+        return self.layout.sizes(models) + self.fitter.problem.n_absorbed
+
     def price(self, models: Bools) -> Floats:
         prices = self.penalty[self.layout.sizes(models)]
         return prices + self.term_price * self.layout.term_counts(models) if self.term_price else prices
@@ -126,7 +130,7 @@ class LogLikelihood(Objective):
 
     def __init__(self, fitter: Fitter, penalty: Floats) -> None:
         """The penalty must rise with p."""
-        n, k = fitter.problem.n, fitter.problem.k
+        n, k = fitter.problem.n, fitter.problem.p
         super().__init__(fitter, fitter.full.scale * math.sqrt((n - k) / n), penalty)
         self.constant = 2 * n * math.log(self.unit)
 

@@ -178,7 +178,7 @@ class Clustered(Sandwich):
 
     def _working_meat(self, fit: Evidence, vectors: Floats) -> Floats:
         """The meat if each error were its cluster's effect plus its own, with both variances found by moments."""
-        (k, n), psi = fit.vectors.shape, fit.psi
+        k, n, psi = round(fit.leverages.sum()), len(fit.resid), fit.psi
         sizes = np.bincount(self.codes).astype(float)
         totals = self._totals(fit.vectors)
         between, fitted = totals @ totals.T, np.square(totals).sum(axis=0)

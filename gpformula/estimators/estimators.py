@@ -114,7 +114,7 @@ class LeastSquares(Estimator):
 
     def fit(self, job: Job) -> Fits:
         response = job.data.response
-        if job.backend == "numba":
+        if job.backend == "numba" or job.data.groups:
             return finished(job.first(response.values))
         any_scale = max(length(response.values), response.spread)  # No row is downweighted.
         return iterate(replace(job, scale=any_scale), self.loss, response.values)

@@ -7,7 +7,8 @@ import numpy as np
 
 from gpformula.estimators.covariances import LONE, Evidence
 from gpformula.estimators.estimators import Estimator
-from gpformula.estimators.fitting import ModelFit, fit_model
+from gpformula.estimators.fitting import ModelFit, evidence_of, fit_model, is_crowded
+from gpformula.estimators.groups import Groups
 from gpformula.estimators.kernels import MAD_SCALE, PROPOSAL_2
 from gpformula.estimators.metric import Metric
 from gpformula.estimators.problem import Regressand
@@ -26,26 +27,38 @@ class Request(NamedTuple):
     scaling: int = MAD_SCALE
 
 
-def is_crowded(estimator: Estimator, n: int, p: int) -> bool:
-    """Such a model can pass through half the rows of any data, so the default takes Huber's proposal 2 for the MAD."""
-    return estimator.screens_rows and 2 * p > n
-
-
 def final_fit(data: Regressand, request: Request) -> tuple[ModelFit, Evidence | None]:
     """The evidence is None for an exact fit."""
     vectors, estimator = data.basis.vectors, request.estimator
-    if is_crowded(estimator, data.n, data.k):
+    if is_crowded(estimator, data):
         request = request._replace(scaling=PROPOSAL_2, start=None)
     is_free = data.leverages < LONE if estimator.screens_rows else np.ones(data.n, bool)
-    fit = _fit(data, request) if is_free.all() else _fit_around(data, request, is_free)
+    if data.groups:
+        is_free |= data.groups.entries < LONE
+        fit = _fit_with_levels(data, data.groups, request, is_free)
+    else:
+        fit = _fit(data, request) if is_free.all() else _fit_around(data, request, is_free)
     if fit.is_exact:
         return fit, None
-    description = estimator.loss.describe(fit.resid, fit.scale, data.k)
+    description = estimator.loss.describe(fit.resid, fit.scale, data.p)
     if n_lone := data.n - int(is_free.sum()):
-        tau = estimator.loss.describe(fit.resid[is_free], fit.scale, data.k - n_lone).tau
+        tau = estimator.loss.describe(fit.resid[is_free], fit.scale, data.p - n_lone).tau
         description = description._replace(tau=tau)
     metric = Metric.of_weights(vectors, description.weights if estimator.is_anchored else None)
-    return fit, Evidence(vectors, data.leverages, fit.resid, fit.scale, description, metric)
+    return fit, evidence_of(data, fit.resid, fit.scale, description, metric)
+
+
+def _fit_with_levels(data: Regressand, groups: Groups, request: Request, is_free: Bools) -> ModelFit:
+    """The rows that are not free are alone in their level, so the basis is 0 on them. RLM cannot absorb a factor."""
+    has_company = groups.coordinates(is_free * 1.0) > 0
+    codes = (np.cumsum(has_company) - 1)[groups.codes[is_free]]
+    others = replace(groups, codes=codes, levels=groups.levels[has_company], entries=groups.entries[is_free])
+    basis = replace(data.basis, vectors=data.basis.vectors.compress(is_free, axis=1))
+    rest = Regressand(basis, data.response.with_values(data.response.values[is_free]), groups=others)
+    fit = fit_model(rest, request.estimator, scaling=request.scaling)
+    effects, resid = data.absorbed().effects, np.zeros(data.n)
+    effects[has_company], resid[is_free] = fit.effects, fit.resid
+    return replace(fit, effects=effects, resid=resid)
 
 
 def _fit_around(data: Regressand, request: Request, is_free: Bools) -> ModelFit:

@@ -25,6 +25,7 @@ class ModelFit:
     resid: Floats
     scale: float
     converged: bool
+    effects: Floats  # The coordinates on the absorbed levels, if there are any.
     is_held: bool = False  # The responses are tied, and the scale was held up.
 
     @property
@@ -44,16 +45,30 @@ def fit_model(
 ) -> ModelFit:
     """Fit all the basis's columns, at the given scale if there is one."""
     everything = np.ones((1, len(data.basis.loadings)), bool)
-    job = Job(data, everything, None if start is None else start[None], scale, backend, tolerance, scaling)
+    job = Job(
+        data, everything, None if start is None else start[None], scale, backend, tolerance, scaling, data.absorbed()
+    )
     fits, response = estimator.fit(job), data.response
     if not (response.held_scale and estimator.is_robust and fits.scales[0] <= job.least_scale):
-        return _checked(data, estimator, fits)
+        return _checked(job, estimator, fits)
     # The fit has collapsed onto the tied responses. It is exact only if it can pass through the others too.
     if response.clipped is response.values and (plane := fit_model(data, LeastSquares(()))).is_exact:
         return plane
     job = replace(job, starts=None, scale=response.held_scale)
     fits = estimator.fit(replace(job, starts=m_estimates(job, HUBER).coordinates))
-    return replace(_checked(data, estimator, fits), is_held=True)
+    return replace(_checked(job, estimator, fits), is_held=True)
+
+
+def is_crowded(estimator: Estimator, data: Regressand) -> bool:
+    """Such a model can pass through half the rows of any data, so the default takes Huber's proposal 2 for the MAD."""
+    return estimator.screens_rows and 2 * data.p >= data.n + (not data.groups)
+
+
+def evidence_of(
+    data: Regressand, resid: Floats, scale: float, description: Description, metric: Metric = PLAIN
+) -> Evidence:
+    vectors = data.groups.partialled(data.basis.vectors, description.slopes) if data.groups else data.basis.vectors
+    return Evidence(vectors, data.leverages, resid, scale, description, metric)
 
 
 def sparse_fit(data: Regressand, estimator: Estimator, tolerance: float = TOLERANCE) -> ModelFit:
@@ -73,13 +88,14 @@ def sparse_fit(data: Regressand, estimator: Estimator, tolerance: float = TOLERA
     return fit_model(data, estimator, start=fit.coordinates, scale=scale, tolerance=tolerance)
 
 
-def _checked(data: Regressand, estimator: Estimator, fits: Fits) -> ModelFit:
+def _checked(job: Job, estimator: Estimator, fits: Fits) -> ModelFit:
     """The one fit in `fits`, unless it has lost its digits. If it is exact, it is cleaned of rounding."""
+    data, effects = job.data, job.absorbed.effects
     vectors, response = data.basis.vectors, data.response
     coordinates = fits.coordinates[0]
-    fitted = coordinates @ vectors
+    fitted = data.fitted(coordinates, effects)
     resid = response.values - fitted
-    scale = estimator.scale_of(resid, len(vectors), float(fits.scales[0]))
+    scale = estimator.scale_of(resid, data.p, float(fits.scales[0]))
 
     rounding = 64 * EPS * float(np.abs(fitted).max())
     if rounding > 1e-4 * max(response.spread, scale):
@@ -90,11 +106,11 @@ def _checked(data: Regressand, estimator: Estimator, fits: Fits) -> ModelFit:
         )
     negligible = max(response.exact_scale, rounding)
     if scale > negligible:
-        return ModelFit(coordinates, resid, scale, bool(fits.converged[0]))
+        return ModelFit(coordinates, resid, scale, bool(fits.converged[0]), effects)
     rows = np.abs(resid) <= 10 * negligible
     coordinates = coordinates + np.linalg.lstsq(vectors[:, rows].T, resid[rows], rcond=1e-8)[0]
-    resid = response.values - coordinates @ vectors
-    return ModelFit(coordinates, np.where(np.abs(resid) <= 10 * negligible, 0.0, resid), 0.0, True)
+    resid = response.values - data.fitted(coordinates, effects)
+    return ModelFit(coordinates, np.where(np.abs(resid) <= 10 * negligible, 0.0, resid), 0.0, True, effects)
 
 
 class Fitter:
@@ -111,7 +127,11 @@ class Fitter:
         """`full` is a fit of `p` columns that stands in for the full one."""
         self.problem, self.estimator, self.backend = problem, estimator, backend
         self._known: dict[bytes, Fits] = {}
-        self.full, self._p = full or fit_model(problem, estimator, backend), problem.k if p is None else p
+        scaling = PROPOSAL_2 if is_crowded(estimator, problem) and problem.groups else MAD_SCALE
+        self.full, self._p = (
+            full or fit_model(problem, estimator, backend, scaling=scaling),
+            problem.p if p is None else p,
+        )
 
     @cached_property
     def description(self) -> Description:
@@ -131,16 +151,9 @@ class Fitter:
             return Metric.of_weights(self.problem.basis.vectors, self.description.weights)
         return PLAIN
 
-    @property
+    @cached_property
     def evidence(self) -> Evidence:
-        return Evidence(
-            self.problem.basis.vectors,
-            self.problem.leverages,
-            self.full.resid,
-            self.full.scale,
-            self.description,
-            self.metric,
-        )
+        return evidence_of(self.problem, self.full.resid, self.full.scale, self.description, self.metric)
 
     def projections(self, models: Bools) -> Floats:
         return self.metric.nearest(self.problem.basis.loadings, self.problem.columns(models), self.full.coordinates)
@@ -160,6 +173,8 @@ class Fitter:
         # With tied responses, small models' own scales would collapse where large ones' do not.
         is_anchored = self.estimator.is_anchored or (self.estimator.is_robust and self.problem.response.held_scale > 0)
         starts, scale = (self.projections(models), full.scale) if is_anchored else (None, None)
-        fits = self.estimator.fit(Job(self.problem, masks, starts, scale, self.backend))
+        fits = self.estimator.fit(
+            Job(self.problem, masks, starts, scale, self.backend, absorbed=self.problem.absorbed())
+        )
         fits.coordinates[masks.all(axis=1)] = full.coordinates  # This makes its distance exactly 0.
         return fits

@@ -56,12 +56,21 @@ class Rule(NamedTuple):
     max_steps: int
 
 
+class Absorbed(NamedTuple):
+    """The levels of a factor that every model has; see `groups.py`. Without one, these are empty."""
+
+    codes: IntVector
+    entries: Vector
+    effects: Vector  # The fit's coordinate on each level's vector. The last fit leaves its own here.
+
+
 class Subsets(NamedTuple):
     """The models to fit. The design's columns are `loadings @ vectors`, and each mask picks some."""
 
     vectors: Matrix  # (r, n), orthonormal
     loadings: Matrix  # (k, r)
     masks: MaskMatrix  # (models, k)
+    absorbed: Absorbed
 
 
 class Fits(NamedTuple):
@@ -84,6 +93,8 @@ class _Work(NamedTuple):
     gram: Floats
     rows: Floats  # The downweighted rows of a chunk.
     packed: Floats  # Their values, side by side.
+    absorbed: Absorbed
+    by_level: Floats  # Each level's weighted sums: with the p vectors, with itself, and of the pull.
 
 
 @inner
@@ -414,12 +425,33 @@ def _jump(basis: Floats, resid: Floats, lower: float, upper: float, step: Floats
 
 
 @inner
+def _eliminate_levels(basis: Floats, work: _Work) -> None:
+    """Take the absorbed levels out of the normal equations. Their own block is diagonal, so that is cheap."""
+    p, codes, entries, sums = len(basis), work.absorbed.codes, work.absorbed.entries, work.by_level
+    for level in range(len(sums)):
+        _clear(sums[level], p + 2)
+    for i in range(len(codes)):
+        own = sums[codes[i]]
+        own[p] += work.weights[i] * entries[i] * entries[i]
+        own[p + 1] += work.pull[i] * entries[i]
+        for j in range(p if work.weights[i] < 1.0 else 0):  # With weights of 1, the vectors are orthogonal to a level.
+            own[j] -= (1.0 - work.weights[i]) * entries[i] * basis[j, i]
+    for level in range(len(sums)):
+        own = sums[level]
+        for j in range(p):
+            work.step[j] -= own[j] / own[p] * own[p + 1]
+            _add(-own[j] / own[p], own, work.gram[j], j + 1)
+
+
+@inner
 def _solve_for_step(basis: Floats, work: _Work) -> float:
     """Set `step` from `weights` and `pull`. Returns the least curvature, where least squares has 1."""
     _normal_equations(basis, work)
+    _eliminate_levels(basis, work)
     curvature = _factor(work.gram, len(basis))
     if curvature <= SINGULAR:  # With a ridge the fit stays put where no row has weight, whatever the basis.
         _normal_equations(basis, work)
+        _eliminate_levels(basis, work)
         for j in range(len(basis)):
             work.gram[j, j] += RIDGE
         _factor(work.gram, len(basis))
@@ -465,7 +497,13 @@ def _take_step(work: _Work, p: int) -> tuple[float, float]:
         work.coef[j] += work.step[j]
         moved += abs(work.step[j])
         size = max(size, abs(work.coef[j]))
-    return moved, ROUNDING * size * p
+    effects = work.absorbed.effects
+    for level in range(len(effects)):
+        own = work.by_level[level]
+        step = (own[p + 1] - _dot(own, work.step, p)) / own[p]
+        effects[level] += step
+        moved, size = moved + abs(step) / len(effects), max(size, abs(effects[level]))
+    return moved, ROUNDING * size * max(p, 1)
 
 
 @inlined
@@ -475,8 +513,9 @@ def _iterate(
     """Reweight from `work.coef` to the fixed point. Returns the scale, and whether it converged."""
     p, n = basis.shape
     resid, state = work.resid, np.empty(4)
+    codes, entries, effects = work.absorbed
     state[SCALE], state[DAMPING], state[REVERSALS], state[DIRECTION] = scale, 1.0, 0.0, 0.0
-    has_pieces = psi.family == HUBER and rule.scaling == MAD_SCALE
+    has_pieces = psi.family == HUBER and rule.scaling == MAD_SCALE and len(effects) == 0
     newton_steps = MOST_NEWTON_STEPS if n >= max(TALL, 200 * p) else 0
     lower, upper, moved = 0.0, 0.0, math.inf
     last_piece = tried_piece = 0
@@ -484,6 +523,8 @@ def _iterate(
     for count in range(rule.max_steps + 1):
         # Find the residuals and their scale.
         _residuals(basis, y, work.coef, resid)
+        for i in range(len(codes)):
+            resid[i] -= effects[codes[i]] * entries[i]
         if rule.scaling == MAD_SCALE or (rule.scaling != FIXED_SCALE and count == 0):
             reach = 2.0 * moved / math.sqrt(n)
             lower, upper = _middle(resid, lower - reach, upper + reach, work.pull)
@@ -493,7 +534,7 @@ def _iterate(
             scale = _s_scale(resid, max(scale, rule.least_scale), psi.c, 0.5 * (n - p))
         last_scale = scale
         if rule.scaling == PROPOSAL_2:
-            scale = _proposal_2(resid, max(scale, 2 * rule.least_scale), psi.c, n - p)
+            scale = _proposal_2(resid, max(scale, 2 * rule.least_scale), psi.c, n - p - len(effects))
 
         # A jump that stayed on its piece has reached the fixed point. Any other is taken back.
         piece = _piece(resid, psi.c * scale, lower, upper) if has_pieces else 0
@@ -526,12 +567,13 @@ def _iterate(
 
 
 @inlined
-def _make_work(r: int, scratch: Floats) -> _Work:
+def _make_work(r: int, scratch: Floats, absorbed: Absorbed) -> _Work:
     rows = np.empty(min(scratch.shape[1], CHUNK if r <= 32 else CHUNK // 4))
     gram, packed = np.empty((r, r + 4)), np.empty((r + 4, len(rows) + 8))
     for j in range(r + 4):
         _clear(packed[j], packed.shape[1])
-    return _Work(scratch[0], scratch[1], scratch[2], np.empty(r), np.empty(r), np.empty(r), gram, rows, packed)
+    coef, step, drift, by_level = np.empty(r), np.empty(r), np.empty(r), np.empty((len(absorbed.effects), r + 2))
+    return _Work(scratch[0], scratch[1], scratch[2], coef, step, drift, gram, rows, packed, absorbed, by_level)
 
 
 @kernel
@@ -541,7 +583,7 @@ def fit_subsets(subsets: Subsets, y: Vector, fits: Fits, psi: Psi, rule: Rule, s
     `scratch` needs three rows of n, and one more for each column of the largest proper subset.
     """
     r = len(subsets.vectors)
-    work, span = _make_work(r, scratch), np.empty((r, r))
+    work, span = _make_work(r, scratch, subsets.absorbed), np.empty((r, r))
     for model in range(len(subsets.masks)):
         if stop[0]:
             return
@@ -553,6 +595,10 @@ def fit_subsets(subsets: Subsets, y: Vector, fits: Fits, psi: Psi, rule: Rule, s
             _restrict(subsets.vectors, span, basis)
         for j in range(p):
             work.coef[j] = _dot(span[j], coordinates, r)
+        codes, entries, effects = subsets.absorbed
+        _clear(effects, len(effects))
+        for i in range(len(codes)):  # The levels start from least squares.
+            effects[codes[i]] += entries[i] * y[i]
         fits.scales[model], fits.converged[model] = _iterate(basis, y, fits.scales[model], psi, rule, stop, work)
         _clear(coordinates, r)
         for j in range(p):

@@ -12,10 +12,10 @@ import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from gpformula.errors import GpError
-from gpformula.estimators.covariances import Evidence, Sandwich
-from gpformula.estimators.estimators import Huber
-from gpformula.estimators.fitting import fit_model
-from gpformula.estimators.metric import PLAIN
+from gpformula.estimators.covariances import Sandwich
+from gpformula.estimators.estimators import Auto
+from gpformula.estimators.fitting import evidence_of, fit_model, is_crowded
+from gpformula.estimators.kernels import MAD_SCALE, PROPOSAL_2
 from gpformula.estimators.predictors import FAR, Predictors
 from gpformula.estimators.problem import Regressand, Sample
 from gpformula.estimators.spread import has_unequal_spread
@@ -70,27 +70,36 @@ def bad_leverage(sample: Sample, predictors: Predictors, suspects: Ints) -> Ints
 def _judge(sample: Sample, predictors: Predictors, suspects: Ints) -> _Verdict:
     others = other_rows(len(sample.y), suspects)
     data, judged = Regressand.of(sample.on_rows(others)), sample.on_rows(suspects)
-    basis, huber = data.basis, Huber.tuned(None)
-    fit = fit_model(data, huber, tolerance=ROUGHLY)
+    basis, huber = data.basis, Auto.tuned(None)
+    fit = fit_model(data, huber, tolerance=ROUGHLY, scaling=PROPOSAL_2 if is_crowded(huber, data) else MAD_SCALE)
     scale = max(fit.scale, data.response.exact_scale)
-    description = huber.loss.describe(fit.resid, scale, data.k)
+    description = huber.loss.describe(fit.resid, scale, data.p)
     tau = max(description.tau, scale if fit.is_exact or fit.is_held else 0.0)
 
     roots = 1.0 if judged.root_weights is None else judged.root_weights
+    centres, from_level = np.full(len(suspects), data.response.centre), np.zeros(len(suspects))
+    if groups := data.groups:  # A row is judged from its own level, and not at all if no other row has that.
+        assert judged.levels is not None
+        at = groups.levels.searchsorted(judged.levels).clip(max=len(groups.levels) - 1)
+        judged.columns[:] -= groups.means[:, at]
+        centres += (fit.effects / groups.lengths)[at]
+        from_level = np.where(groups.levels[at] == judged.levels, (roots / groups.lengths[at]) ** 2, np.inf)
     with np.errstate(all="ignore"):
         scaled = (judged.columns[basis.kept] - basis.centres[:, None]) * roots / basis.units[:, None]
         rows = np.linalg.solve(basis.loadings, scaled.clip(-1e100, 1e100)).T
-        resid = (judged.y - data.response.centre) * roots - rows @ fit.coordinates
+        resid = (judged.y - centres) * roots - rows @ fit.coordinates
         leverages = np.vecdot(rows, rows)
-        limit = -stdtrit(SCALE_EFFICIENCY * (data.n - data.k), ndtr(-FAR))
-        excess = np.nan_to_num(np.abs(resid) / tau / np.sqrt(1 + leverages) / limit, nan=np.inf)
+        limit = -stdtrit(SCALE_EFFICIENCY * (data.n - data.p), ndtr(-FAR))
+        excess = np.nan_to_num(np.abs(resid) / tau / np.sqrt(1 + leverages + from_level) / limit, nan=np.inf)
     is_off = excess > 1
-    evidence = Evidence(basis.vectors, data.leverages, fit.resid, scale, description, PLAIN)
+    evidence = evidence_of(data, fit.resid, scale, description)
     if is_off.any() and not fit.is_exact and has_unequal_spread(evidence, fit.coordinates, sample, predictors, others):
         widening = np.linalg.norm(rows @ Sandwich().root(evidence), axis=1) / np.sqrt(leverages.clip(1e-300))
         is_off &= excess > widening  # That is how much wider the errors are on each suspect's side of the data.
     if not basis.kept.all() and is_off.any():  # A level that only far rows have is theirs to determine.
-        is_off &= is_estimable(sample.columns[:, others], basis.kept, judged.columns)
+        rest = sample.on_rows(others)
+        rest.absorb()
+        is_off &= is_estimable(rest.columns, basis.kept, judged.columns)
     strength = huber.tuning[0] * scale / (description.slopes.mean() * tau)
     return _Verdict(is_off, leverages, rows * np.where(resid > 0, strength, -strength)[:, None])
 

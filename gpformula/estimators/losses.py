@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from gpformula.estimators import kernels
-from gpformula.estimators.kernels import Fits, Psi, Rule, Subsets
+from gpformula.estimators.kernels import Absorbed, Fits, Psi, Rule, Subsets
 from gpformula.linalg.arrays import Bools, Floats, length
 
 TOLERANCE = 1e-12  # A fit has converged when its fitted values move by less than this many scales.
@@ -18,6 +18,7 @@ TWO_THREAD_CELLS = 200_000_000  # Above this, a second thread's copy of a subset
 THREADED_CELLS = 150_000  # Below this many rows times columns, starting threads costs more than it saves.
 
 _NEVER = np.zeros(1, bool)
+NOTHING_ABSORBED = Absorbed(np.empty(0, np.intp), np.empty(0), np.empty(0))
 
 
 class Description(NamedTuple):
@@ -79,7 +80,8 @@ class Loss:
         waiting = iter([slice(at, at + step) for at in range(0, count, step)])
         pool = ThreadPoolExecutor(2)
         try:
-            n_threads = 2 if count > 1 and math.prod(scratch_shape) < TWO_THREAD_CELLS else 1
+            is_shared = len(subsets.absorbed.effects) > 0  # Two threads would both write the levels' effects.
+            n_threads = 2 if count > 1 and not is_shared and math.prod(scratch_shape) < TWO_THREAD_CELLS else 1
             for job in [pool.submit(run, waiting, stop) for _ in range(n_threads)]:
                 job.result()
         finally:
@@ -115,7 +117,7 @@ HUBER = HuberLoss((1.345,))  # It is 95% efficient under normal errors.
 
 def all_columns(vectors: Floats, count: int) -> Subsets:
     """`count` copies of the model that has every vector."""
-    return Subsets(vectors, np.empty((len(vectors),) * 2), np.ones((count, len(vectors)), bool))
+    return Subsets(vectors, np.empty((len(vectors),) * 2), np.ones((count, len(vectors)), bool), NOTHING_ABSORBED)
 
 
 def finished(coordinates: Floats) -> Fits:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gpformula.estimators import kernels
-from gpformula.estimators.kernels import Fits, Rule, Subsets
-from gpformula.estimators.losses import HUBER, MAX_STEPS, TOLERANCE, Loss, finished, overwrite
+from gpformula.estimators.kernels import Absorbed, Fits, Rule, Subsets
+from gpformula.estimators.losses import HUBER, MAX_STEPS, NOTHING_ABSORBED, TOLERANCE, Loss, finished, overwrite
 from gpformula.estimators.metric import project
 from gpformula.estimators.problem import Regressand
 from gpformula.linalg.arrays import Bools, Floats
@@ -27,6 +27,7 @@ class Job:
     backend: str = "numba"
     tolerance: float = TOLERANCE
     scaling: int = kernels.MAD_SCALE  # How each fit finds its own scale. RLM knows only the MAD.
+    absorbed: Absorbed = NOTHING_ABSORBED
 
     def of(self, chosen: Bools) -> "Job":
         return replace(self, masks=self.masks[chosen], starts=None if self.starts is None else self.starts[chosen])
@@ -82,8 +83,10 @@ def iterate(job: Job, loss: Loss, y: Floats) -> Fits:
     basis, starts = job.data.basis, job.first(y)
     scaling = job.scaling if job.scale is None else kernels.FIXED_SCALE
     rule = Rule(scaling, job.least_scale, job.tolerance, MAX_STEPS)
-    if job.backend == "numba" or scaling == kernels.PROPOSAL_2:
-        return loss.iterate(Subsets(basis.vectors, basis.loadings, job.masks), y, starts, rule, job.scale or 0.0)
+    if job.backend == "numba" or scaling == kernels.PROPOSAL_2 or job.data.groups:
+        return loss.iterate(
+            Subsets(basis.vectors, basis.loadings, job.masks, job.absorbed), y, starts, rule, job.scale or 0.0
+        )
 
     from gpformula.estimators.rlm import fit_with_rlm  # statsmodels is slow to load.
 

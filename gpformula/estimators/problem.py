@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from gpformula.estimators.kernels import median_size
+from gpformula.estimators.groups import Groups
+from gpformula.estimators.kernels import Absorbed, median_size
+from gpformula.estimators.losses import NOTHING_ABSORBED
 from gpformula.linalg.arrays import EPS, Bools, Floats, Ints, length
 from gpformula.linalg.basis import Basis, orthonormalise
 from gpformula.linalg.layout import Layout
@@ -26,10 +28,19 @@ class Sample:
     y: Floats
     root_weights: Floats | None
     intercept: bool  # The first column is all ones.
+    levels: Ints | None = None  # Each row's level of an absorbed factor, which then stands in for the intercept.
 
     def on_rows(self, rows: Ints) -> Sample:
         root_weights = None if self.root_weights is None else self.root_weights[rows]
-        return replace(self, columns=self.columns.take(rows, axis=1), y=self.y[rows], root_weights=root_weights)
+        levels = None if self.levels is None else self.levels[rows]
+        return Sample(self.columns.take(rows, axis=1), self.y[rows], root_weights, self.intercept, levels)
+
+    def response(self) -> Response:
+        return Response.build(self.y, self.root_weights, self.intercept or self.levels is not None)
+
+    def absorb(self) -> Groups | None:
+        """The columns are overwritten."""
+        return None if self.levels is None else Groups.absorb(self.columns, self.levels, self.root_weights)
 
     def of_columns(self, chosen: Bools) -> Sample:
         return replace(self, columns=self.columns[chosen])
@@ -97,22 +108,47 @@ class Regressand:
 
     basis: Basis
     response: Response
+    groups: Groups | None = field(default=None, kw_only=True)
 
     @staticmethod
-    def of(sample: Sample) -> Regressand:
+    def of(sample: Sample, response: Response | None = None) -> Regressand:
         """The sample's columns are overwritten, so it must be a copy, as `on_rows` and `of_columns` make."""
+        groups = sample.absorb()
         basis = orthonormalise(sample.columns, sample.root_weights, sample.intercept)
-        return Regressand(basis, Response.build(sample.y, sample.root_weights, sample.intercept))
+        return Regressand(basis, response or sample.response(), groups=groups)
 
     def coefficients(self, coordinates: Floats, columns: Bools | None = None) -> Floats:
         """A fit's coefficients in the user's units, for the columns that it uses."""
         coefficients = self.basis.coefficient_map(columns) @ coordinates
-        coefficients[:1] += self.response.centre
+        coefficients[: int(self.basis.intercept)] += self.response.centre
         return coefficients
 
     @cached_property
     def leverages(self) -> Floats:
-        return np.einsum("ij,ij->j", self.basis.vectors, self.basis.vectors)
+        own = np.einsum("ij,ij->j", self.basis.vectors, self.basis.vectors)
+        return own + self.groups.entries**2 if self.groups else own
+
+    def absorbed(self) -> Absorbed:
+        """For the kernel, with the effects of least squares."""
+        groups = self.groups
+        return (
+            Absorbed(groups.codes, groups.entries, groups.coordinates(self.response.values))
+            if groups
+            else NOTHING_ABSORBED
+        )
+
+    def fitted(self, coordinates: Floats, effects: Floats) -> Floats:
+        own = coordinates @ self.basis.vectors
+        return own + effects[self.groups.codes] * self.groups.entries if self.groups else own
+
+    @property
+    def n_absorbed(self) -> int:
+        return len(self.groups.levels) if self.groups else 0
+
+    @property
+    def p(self) -> int:
+        """The rank of the model, absorbed levels included."""
+        return self.k + self.n_absorbed
 
     @property
     def n(self) -> int:
@@ -120,7 +156,7 @@ class Regressand:
 
     @property
     def k(self) -> int:
-        """The rank of the full model."""
+        """The number of vectors in the basis."""
         return len(self.basis.vectors)
 
 
@@ -131,10 +167,11 @@ class Problem(Regressand):
     @classmethod
     def build(cls, sample: Sample, response: Response, layout: Layout) -> Problem:
         """The sample's columns are overwritten."""
+        groups = sample.absorb()
         basis = orthonormalise(sample.columns, sample.root_weights, layout.intercept, layout)
         if not basis.kept.all():
             layout = layout.keeping(basis.kept)
-        return cls(basis, response, layout.with_aliases(basis.aliases))
+        return cls(basis, response, layout.with_aliases(basis.aliases), groups=groups)
 
     def columns(self, models: Bools) -> Bools:
         return models.take(self.layout.owners, axis=-1)

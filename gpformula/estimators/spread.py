@@ -36,7 +36,7 @@ def _explained(scores: Floats, sizes: Floats) -> Floats:
 
 def has_unequal_spread(fit: Evidence, coordinates: Floats, sample: Sample, predictors: Predictors, rows: Ints) -> bool:
     """`rows` are the fit's rows among those of the sample and the predictors."""
-    if len(rows) - len(fit.vectors) < FEWEST_DF:
+    if len(rows) - round(fit.leverages.sum()) < FEWEST_DF:
         return False
     fitted = coordinates @ fit.vectors / (1.0 if sample.root_weights is None else sample.root_weights[rows])
     h = fit.leverages

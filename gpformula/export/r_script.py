@@ -135,6 +135,11 @@ def write_script(record: SelectionRecord, reference: Reference, path: str | Path
     design, criterion, estimator = analysis.design, analysis.method.criterion, analysis.method.estimator
     if analysis.is_exact:
         raise GpError("The fit is exact, so there is no criterion for R to recompute. Check the relation with lm().")
+    if analysis.absorbed is not None and not analysis.covariance.is_classical:
+        raise GpError(
+            "The script cannot repeat the sandwich beside a forced factor of so many levels. To check the fit in R, "
+            "select again with cov='classical' and no cluster."
+        )
     check_destinations([path], overwrite)
     script = Path(path)
     data = script.with_name(f"{script.stem}_data.csv")

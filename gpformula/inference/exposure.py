@@ -11,6 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from gpformula.design.absorbing import absorbed_term
 from gpformula.design.coding import Coding
 from gpformula.design.constraints import Constraints, Places
 from gpformula.design.design import Design
@@ -86,7 +87,9 @@ def _predicting(
         only_with=tuple((numbers[term], renumbered(others)) for term, others in given.only_with if term in numbers),
     )
     try:
-        outcome = select(regression_of(other, *search_coding(other, rules, method.options.max_terms)), method)
+        absorbed = absorbed_term(other, rules, method)
+        coding, layout = search_coding(other, rules, method.options.max_terms, absorbed)
+        outcome = select(regression_of(other, coding, layout, absorbed), method)
     except TooWide as error:
         raise design.too_wide(str(error), error.most_columns) from None
     name, chosen = design.term_names[exposure], [candidates[at] for at in outcome.terms]

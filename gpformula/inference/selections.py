@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from gpformula.design.absorbing import absorbed_term
 from gpformula.design.constraints import Constraints
 from gpformula.design.design import Design
 from gpformula.design.searchable import regression_of, search_coding, unsearched
@@ -22,9 +23,10 @@ from gpformula.selecting.regression import Regression
 def select_terms(design: Design, method: Method, constraints: Constraints) -> tuple[SelectionRecord, Reference]:
     """The reference is returned too, since it takes a full fit to build again."""
     options = method.options
-    coding, given = search_coding(design, constraints, options.max_terms)
+    absorbed = absorbed_term(design, constraints, method)
+    coding, given = search_coding(design, constraints, options.max_terms, absorbed)
     try:
-        outcome = select(regression_of(design, coding, given), method)
+        outcome = select(regression_of(design, coding, given, absorbed), method)
     except TooWide as error:
         raise design.too_wide(str(error), error.most_columns) from None
     reference, ranking = outcome.reference, outcome.ranking
@@ -38,17 +40,18 @@ def select_terms(design: Design, method: Method, constraints: Constraints) -> tu
         outcome.set_aside,
         reference.covariance.name,
         reference.anchor,
+        absorbed,
     )
     centre = analysis.response.centre if len(reference.rows.lone) else fitter.problem.response.centre
-    full_fitted = outcome.fitted(fitter.full.coordinates, design.y - design.offset, design.root_weights, centre)
-    left_out, notes = unsearched(design, coding, given, reference)
-    candidates = layout.terms(layout.positions >= 0)
+    full_fitted = outcome.full_fitted(design.y - design.offset, design.root_weights, centre)
+    left_out, notes = unsearched(design, coding, given, reference, absorbed)
+    candidates = tuple(np.flatnonzero(analysis.holds(layout, np.ones((1, len(layout.widths)), bool))).tolist())
     record = SelectionRecord(
         analysis=replace(analysis, full_fitted=full_fitted),
         call=design.formula,
         candidates=candidates,
-        holds=layout.by_term(ranking.models, len(design.terms)),
-        sizes=layout.sizes(ranking.models),
+        holds=analysis.holds(layout, ranking.models),
+        sizes=reference.objective.sizes(ranking.models),
         scores=ranking.scores,
         constant=reference.objective.constant,
         best_fitted=ranking.coordinates @ fitter.problem.basis.vectors if outcome.has_final_fits else None,
@@ -71,5 +74,5 @@ def _interchangeable(design: Design, layout: Layout, winner: Bools) -> list[str]
 
 def searched_regression(analysis: Analysis) -> Regression:
     """The arrays that the selection was made on."""
-    coding, layout = search_coding(analysis.design, analysis.constraints, analysis.options.max_terms)
-    return replace(regression_of(analysis.design, coding, layout), may_screen=analysis.is_screened)
+    coding, layout = search_coding(analysis.design, analysis.constraints, analysis.options.max_terms, analysis.absorbed)
+    return replace(regression_of(analysis.design, coding, layout, analysis.absorbed), may_screen=analysis.is_screened)

@@ -14,14 +14,15 @@ import numpy as np
 
 from gpformula.criteria.objective import Objective, Wald
 from gpformula.design.coding import Coding
+from gpformula.design.searchable import sample_of
 from gpformula.estimators.covariances import FLAT, FLAT_SLOPE
 from gpformula.estimators.metric import Metric
+from gpformula.estimators.problem import Regressand
 from gpformula.inference.coefficients import Coefficients
 from gpformula.inference.fits import fit_terms
 from gpformula.inference.rivals import column_prices, winning_moves
 from gpformula.inference.truncated import Truncation
 from gpformula.linalg.arrays import Bools, Floats, length
-from gpformula.linalg.basis import orthonormalise
 from gpformula.options import check_alpha
 from gpformula.results.records import FitRecord, Model, SelectionRecord
 from gpformula.selecting.reference import Reference
@@ -77,7 +78,12 @@ def _steps(reference: Reference, best: FitRecord, errors: Floats) -> Floats:
     """
     analysis, fitter = best.model.analysis, reference.fitter
     design, searched, lone = analysis.design, reference.rows.searched, reference.rows.lone
-    basis = orthonormalise(design.matrix(best.coding)[:, analysis.used], analysis.root_weights, design.intercept)
+    absorbed = best.model.absorbed
+    sample = sample_of(
+        design, best.coding if absorbed is None else design.coding(best.model.places, absorbed), absorbed
+    )
+    sample = sample.on_rows(analysis.used) if len(analysis.set_aside) else sample
+    basis = Regressand.of(sample, analysis.response).basis
     effects: Floats = basis.coefficient_map()
     units = np.array([length(row) for row in effects])
     effects /= units[:, None]
@@ -94,7 +100,9 @@ def _steps(reference: Reference, best: FitRecord, errors: Floats) -> Floats:
     variances = np.vecdot(slopes, slopes)
     if len(lone):  # Such a row moves an estimate, but not the search.
         variances += np.square(effects @ np.delete(pulls, is_searched, axis=1)).sum(axis=1)
-    return metric.unflatten(slopes) * (errors / units / variances)[:, None]
+    steps = np.zeros((len(errors), slopes.shape[1]))  # The search does not see an absorbed factor's levels.
+    steps[~best.is_level] = metric.unflatten(slopes) * (errors[~best.is_level] / units / variances)[:, None]
+    return steps
 
 
 def _stiffness(reference: Reference) -> Floats | None:
@@ -142,7 +150,7 @@ def _in_reference_fit(record: SelectionRecord, best: FitRecord, plain: Coefficie
     """
     analysis, chosen = record.analysis, best.model.places
     terms, given = analysis.design.terms, analysis.constraints
-    named = [set(terms[place]) for place in given.force_in]
+    named = [set(terms[place]) for place in given.force_in if place != analysis.absorbed]
     forced = [at for at in chosen if at not in given.exposure and any(set(terms[at]) <= term for term in named)]
     if not forced:
         return None

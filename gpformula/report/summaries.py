@@ -62,13 +62,18 @@ def _residuals(fit: FitRecord) -> list[Block]:
     return [heading, Table([f"{name:>{width}}" for name in ("Min", "1Q", "Median", "3Q", "Max")], [cells], "rrrrr")]
 
 
-def _coefficients(table: Coefficients, with_tests: bool) -> list[Block]:
-    count = len(table.names)
-    if not count:
-        return ["No coefficients"]
-    figures = numbers([*table.estimates.tolist(), *table.errors.tolist()])
+def _coefficients(table: Coefficients, fit: FitRecord) -> list[Block]:
+    shown, with_tests = np.flatnonzero(~fit.is_level), not fit.is_exact
+    absorbed: list[Block] = []
+    if (place := fit.model.absorbed) is not None:
+        absorbed = [f"Fixed effects: {fit.design.term_names[place]}, {fit.is_level.sum():,} levels (in .params)"]
+    if not len(shown):
+        return absorbed or ["No coefficients"]
+    figures, count = numbers([*table.estimates[shown].tolist(), *table.errors[shown].tolist()]), len(shown)
     rows = []
-    for at, (name, t, p) in enumerate(zip(table.names, table.statistics, table.pvalues(), strict=True)):
+    for at, (name, t, p) in enumerate(
+        zip(table.names[shown], table.statistics[shown], table.pvalues()[shown], strict=True)
+    ):
         stars = next((mark for level, mark in ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, ".")) if p < level), "")
         tests = [fixed(t), _p_value(p), stars] if with_tests else ["", "", ""]
         rows.append([shown_name(name), figures[at], figures[count + at], *tests])
@@ -76,6 +81,7 @@ def _coefficients(table: Coefficients, with_tests: bool) -> list[Block]:
     return [
         "Coefficients:",
         Table(["", "Estimate", "Std. Error", "t value", "Pr(>|t|)", ""], rows, "lrrrrl", 0),
+        *absorbed,
         *legend,
     ]
 
@@ -87,7 +93,7 @@ def _fit_blocks(fit: FitRecord, table: Coefficients) -> list[Block]:
     blocks: list[Block] = [
         *_residuals(fit),
         "",
-        *_coefficients(table, not fit.is_exact),
+        *_coefficients(table, fit),
         "",
         f"{analysis.method.estimator.scale_title}: {fit.scale:.4g} on {fit.df_resid:,} degrees of freedom{held}",
         f"Standard errors: {analysis.covariance.explanation()}",

@@ -16,6 +16,7 @@ from gpformula.errors import counted, listing
 from gpformula.estimators.covariances import Covariance, covariance_named
 from gpformula.estimators.problem import Response
 from gpformula.linalg.arrays import Bools, Floats, Ints, length, other_rows
+from gpformula.linalg.layout import Layout
 from gpformula.options import Options
 from gpformula.selecting.method import Method
 
@@ -34,6 +35,13 @@ class Analysis:
     set_aside: Ints  # These positions among the design's rows are bad leverage.
     cov: str  # The name of the covariance that was used.
     anchor: Places | None = None  # If the terms were screened, the sparse model whose fit stands in for the full one.
+    absorbed: int | None = None  # This forced factor is fitted without columns, and the search does not see it.
+
+    def holds(self, layout: Layout, models: Bools) -> Bools:
+        """The search's models, with a column for each of the formula's terms."""
+        holds = layout.by_term(models, len(self.design.terms))
+        holds[:, [] if self.absorbed is None else [self.absorbed]] = True
+        return holds
 
     @property
     def is_screened(self) -> bool:
@@ -87,6 +95,10 @@ class Model:
         return self.analysis.design.names_of(self.places)
 
     @property
+    def absorbed(self) -> int | None:
+        return self.analysis.absorbed if self.analysis.absorbed in self.places else None
+
+    @property
     def formula(self) -> str:
         return self.analysis.design.formula_of(self.places)
 
@@ -109,6 +121,7 @@ class FitRecord:
     resid: Floats
     weighted_resid: Floats  # The residuals times the roots of the user's weights.
     robust_weights: Floats
+    is_level: Bools  # These coefficients are the intercept and levels of an absorbed factor.
 
     @property
     def design(self) -> Design:

@@ -51,12 +51,17 @@ class Outcome:
     def has_final_fits(self) -> bool:
         """Whether the search fitted each model just as it would be fitted on its own."""
         problem = self.objective.fitter.problem
-        return not (isinstance(self.objective, Wald) or len(self.reference.rows.lone) or problem.response.held_scale)
+        return not (
+            isinstance(self.objective, Wald)
+            or len(self.reference.rows.lone)
+            or problem.response.held_scale
+            or problem.groups
+        )
 
-    def fitted(self, coordinates: Floats, y: Floats, root_weights: Floats | None, centre: float) -> Floats:
-        """One of the search's fits on the rows that are not set aside: less `centre`, times the root weights."""
-        problem, rows = self.objective.fitter.problem, self.reference.rows
-        fitted = coordinates @ problem.basis.vectors
+    def full_fitted(self, y: Floats, root_weights: Floats | None, centre: float) -> Floats:
+        """The reference fit on the rows that are not set aside: less `centre`, times the root weights."""
+        problem, full, rows = self.objective.fitter.problem, self.objective.fitter.full, self.reference.rows
+        fitted = problem.fitted(full.coordinates, full.effects)
         if not len(rows.lone):
             return fitted
         roots = np.ones(len(y)) if root_weights is None else root_weights
@@ -75,7 +80,7 @@ class Outcome:
             return coefficients, chosen
         chosen = regression.whole_terms(chosen)
         data = Regressand.of(sample.of_columns(chosen).on_rows(other_rows(len(sample.y), self.set_aside)))
-        full = self.fitted(fitter.full.coordinates, sample.y, sample.root_weights, data.response.centre)
+        full = self.full_fitted(sample.y, sample.root_weights, data.response.centre)
         fit, _ = final_fit(data, Request(self.method.estimator, full, fitter.full.scale))
         chosen[np.flatnonzero(chosen)] = data.basis.kept
         coefficients[chosen] = data.coefficients(fit.coordinates)

@@ -51,6 +51,13 @@ class Method:
         return [name for name in unused if getattr(self.options, name) != getattr(Options, name)]
 
     @property
+    def can_absorb(self) -> bool:
+        """Whether it can score models without fitting each one's own levels of an absorbed factor."""
+        estimator, criterion = self.estimator, self.criterion
+        is_quadratic = criterion.screens_when_crowded or (criterion.is_bounded and not estimator.is_robust)
+        return estimator.loss.is_convex and is_quadratic
+
+    @property
     def clock(self) -> dict[str, Any]:
         """The keywords that limit a search that starts now."""
         limit = self.options.time_limit

@@ -25,6 +25,8 @@ def prepare(regression: Regression, method: Method, shared: Shared | None = None
     shared = {} if shared is None else shared
     if regression.clusters is not None and method.options.cov == "classical":
         raise GpError("cluster= asks for the sandwich, so it cannot go with cov='classical'. Leave one of them out.")
+    if regression.sample.levels is not None:  # A factor is absorbed only if that leaves rows enough.
+        return full_reference(regression, method, shared)
     k, n = regression.sample.columns.shape
     obstacle = method.criterion.why_not_wide
     # Redundant columns do not count. They are sought only where that is cheap and could change the answer.

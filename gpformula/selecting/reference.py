@@ -12,7 +12,7 @@ from gpformula.estimators.covariances import LONE, Covariance, Sandwich, covaria
 from gpformula.estimators.estimators import Estimator
 from gpformula.estimators.fitting import Fitter
 from gpformula.estimators.leverage import bad_leverage, far_rows
-from gpformula.estimators.problem import Problem, Response
+from gpformula.estimators.problem import Problem
 from gpformula.estimators.spread import has_unequal_spread
 from gpformula.linalg.arrays import Ints, other_rows
 from gpformula.search.search import Ranking
@@ -60,15 +60,13 @@ def full_reference(regression: Regression, method: Method, shared: Shared) -> Re
         shared[key] = Fitter(problem, estimator, method.options.backend)
     covariance, selects_by = choose_covariance(regression, shared[key], rows, method.options.cov)
     objective = method.objective(shared[key], selects_by)
-    return Reference(objective, rows, covariance, isinstance(objective, Wald))
+    return Reference(objective, rows, covariance, isinstance(objective, Wald) and not selects_by.is_classical)
 
 
 def full_problem(regression: Regression, shared: Shared, set_aside: Ints = NO_ROWS) -> Problem:
     if (key := (regression.layout.max_terms, set_aside.tobytes())) not in shared:
         sample = regression.sample.on_rows(other_rows(len(regression.sample.y), set_aside))
-        shared[key] = Problem.build(
-            sample, Response.build(sample.y, sample.root_weights, sample.intercept), regression.layout
-        )
+        shared[key] = Problem.build(sample, sample.response(), regression.layout)
     return shared[key]
 
 

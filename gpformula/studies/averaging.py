@@ -34,7 +34,7 @@ def average(record: SelectionRecord, objective: Objective, delta: Any, max_model
     # An exact fit has no error to weigh models by, and every larger model has the same coefficients.
     within = 0.0 if analysis.is_exact else math.inf if delta is None else float(delta)
     ranking = _nearest(analysis, objective, within, max_models)
-    holds, deltas = layout.by_term(ranking.models, record.holds.shape[1]), ranking.scores - ranking.scores[0]
+    holds, deltas = analysis.holds(layout, ranking.models), ranking.scores - ranking.scores[0]
     count, n_unconverged, sums = _combine(analysis, holds, deltas)
 
     cautions = []
@@ -56,7 +56,7 @@ def average(record: SelectionRecord, objective: Objective, delta: Any, max_model
         selection=record,
         delta=None if within == math.inf else within,
         holds=holds[:count],
-        sizes=layout.sizes(ranking.models[:count]),
+        sizes=objective.sizes(ranking.models[:count]),
         scores=ranking.scores[:count] + objective.constant,
         deltas=deltas[:count],
         cautions=tuple(cautions),
@@ -117,5 +117,5 @@ def by_size(record: SelectionRecord, objective: Objective) -> SizesRecord:
     layout, best = objective.layout, best_by_size(objective, record.analysis.method.clock["deadline"])
     if not best.proven.all():
         warn("The search stopped at time_limit, so some sizes are unproven or missing. Raise it, or set max_terms.")
-    holds = layout.by_term(best.models, record.holds.shape[1])
-    return SizesRecord(record, holds, layout.sizes(best.models), best.scores, best.proven)
+    holds = record.analysis.holds(layout, best.models)
+    return SizesRecord(record, holds, objective.sizes(best.models), best.scores, best.proven)

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from gpformula.errors import GpError, warn
+from gpformula.estimators.problem import Problem
 from gpformula.inference.selections import searched_regression
-from gpformula.linalg.basis import orthonormalise
 from gpformula.options import is_number, whole
 from gpformula.results.records import OUTLYING, BootstrapRecord, SelectionRecord
 from gpformula.selecting.method import Method
@@ -65,9 +65,10 @@ def bootstrap(
         if size is None:
             size, with_replacement = SCREENED_SHARE, False
     else:
-        basis = orthonormalise(regression.sample.columns.copy(), None, regression.layout.intercept, regression.layout)
-        informative, k = basis.kept, len(basis.vectors)
-        del basis
+        sample = regression.sample.of_columns(np.ones(len(regression.sample.columns), bool))
+        problem = Problem.build(sample, analysis.response, regression.layout)
+        informative, k = problem.basis.kept, problem.k if regression.clusters is not None else problem.p
+        del sample, problem
     is_outlier = np.ones(analysis.design.n, bool)
     is_outlier[analysis.used] = np.abs(analysis.full_resid) > max(
         OUTLYING * analysis.full_scale, 10 * analysis.response.exact_scale
@@ -92,9 +93,10 @@ def bootstrap(
     coefficients = np.zeros((len(good), len(columns)))
     for row, one in zip(coefficients, good, strict=True):
         row[columns.searchsorted(one.columns)] = one.coefficients
+    always = () if analysis.absorbed is None else (analysis.absorbed,)
     record = BootstrapRecord(
         selection=selection,
-        terms=[one.terms for one in good],
+        terms=[tuple(sorted((*one.terms, *always))) for one in good],
         coefficients=coefficients,
         undetermined={at: one.undetermined for at, one in enumerate(good) if one.undetermined is not None},
         failures=dict(Counter(outcome for outcome in outcomes if isinstance(outcome, str))),

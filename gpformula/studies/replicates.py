@@ -2,6 +2,7 @@
 
 import warnings
 from collections import Counter
+from dataclasses import replace
 from itertools import compress
 from typing import Any
 
@@ -10,11 +11,11 @@ import pandas as pd
 
 from gpformula.design.coding import Coding
 from gpformula.design.new_rows import rows_to_predict
-from gpformula.design.searchable import search_coding
-from gpformula.errors import check_choice
+from gpformula.design.searchable import sample_of, search_coding
+from gpformula.errors import GpError, check_choice
+from gpformula.estimators.problem import Regressand
 from gpformula.formula.frame import Frame
 from gpformula.linalg.arrays import Floats, row_blocks
-from gpformula.linalg.basis import orthonormalise
 from gpformula.options import check_alpha
 from gpformula.results.records import BootstrapRecord, Places
 
@@ -44,7 +45,7 @@ def models(record: BootstrapRecord) -> pd.DataFrame:
 def _search_coding(record: BootstrapRecord) -> tuple[Coding, dict[str, int]]:
     """The search's columns, and by name the place of each among the record's."""
     analysis = record.selection.analysis
-    pieces = search_coding(analysis.design, analysis.constraints, analysis.options.max_terms)[0]
+    pieces = search_coding(analysis.design, analysis.constraints, analysis.options.max_terms, analysis.absorbed)[0]
     stored = range(len(pieces.names)) if record.columns is None else record.columns.tolist()
     return pieces, {pieces.names[column]: place for place, column in enumerate(stored)}
 
@@ -52,8 +53,9 @@ def _search_coding(record: BootstrapRecord) -> tuple[Coding, dict[str, int]]:
 def coefficients(record: BootstrapRecord) -> pd.DataFrame:
     """Each resample's coefficients, in the full model's own coding."""
     design, (pieces, places) = record.selection.analysis.design, _search_coding(record)
-    coding = design.coding(_places(record))
-    basis = orthonormalise(design.matrix(coding), None, design.intercept)
+    absorbed = record.selection.analysis.absorbed
+    coding = design.coding(_places(record), absorbed)
+    basis = Regressand.of(replace(sample_of(design, coding, absorbed), root_weights=None)).basis
     if set(coding.names) <= set(places):  # An aliased column is not in the full fit, but resamples may select it.
         is_used = basis.kept | record.coefficients[:, [places[name] for name in coding.names]].any(axis=0)
         names = list(compress(coding.names, is_used))
@@ -83,6 +85,8 @@ def percentiles(record: BootstrapRecord, values: pd.DataFrame, alpha: float) -> 
 
 
 def predict(record: BootstrapRecord, new: Any, interval: str | None, alpha: float, unseen: str) -> Any:
+    if record.selection.analysis.absorbed is not None:
+        raise GpError("The resamples do not keep the forced factor's many levels. Use the selection's own predict().")
     if interval is not None:
         check_choice("interval", interval, ("confidence",), "None")
         check_alpha(alpha)
