@@ -18,6 +18,7 @@ from gpformula.design.design import Design
 from gpformula.design.searchable import regression_of, search_coding
 from gpformula.design.values import Factor
 from gpformula.errors import GpError, listing, warn
+from gpformula.estimators.estimators import Huber
 from gpformula.linalg.arrays import Floats
 from gpformula.selecting.entry import select
 from gpformula.selecting.method import Method
@@ -94,6 +95,10 @@ def _predicting(
         raise design.too_wide(str(error), error.most_columns) from None
     name, chosen = design.term_names[exposure], [candidates[at] for at in outcome.terms]
     if not outcome.reference.fitter.full.resid.any():
+        if method.estimator.screens_rows and len(outcome.reference.rows.searched) < design.n:
+            # The rows that were left out may be all that a rare level has.
+            on_all_rows = Method.of(replace(method.options, estimator=Huber.name))
+            return _predicting(design, exposure, column, candidates, given, on_all_rows)
         raise GpError(
             f"The exposure {name} is determined exactly by {listing(design.names_of(chosen))}, so the data cannot "
             "tell their effects apart. Take one of those terms out of the formula."

@@ -45,7 +45,7 @@ class Selective(Coefficients):
 
     def limits(self, alpha: float) -> tuple[Floats, Floats]:
         check_alpha(alpha)
-        low, high = (self.estimates - side * self.errors * self.truncation.reach(side, alpha) for side in (1, -1))
+        low, high = self.estimates + self.errors * self.truncation.margins(alpha)
         if self.forced is None:
             return low, high
         others = self.forced.limits(alpha)

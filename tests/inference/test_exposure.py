@@ -86,3 +86,9 @@ def test_a_wide_design():
     assert result.selected == ("x", "z", "u") and result.conf_int().loc["x"].prod() < 0
     with pytest.raises(GpError, match="screen the terms"):
         gp_select("y ~ .", data, exposure="x", criterion="bic")
+
+
+def test_a_rare_level_whose_rows_are_far_out_is_not_taken_for_a_determined_one():
+    data = confounded().assign(x=lambda frame: np.where(frame.index < 4, "rare", "usual"))
+    data.loc[:3, "z"] += 12
+    assert gp_select("y ~ .", data, exposure="x").selected == ("x", "z", "u")
