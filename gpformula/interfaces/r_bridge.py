@@ -9,7 +9,6 @@ a constant, named for its code. So it has R's meaning exactly, and R computes it
 
 import inspect
 import pickle
-import re
 import warnings
 from collections.abc import Callable
 from functools import cached_property
@@ -18,15 +17,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gpformula.api.average import Average
 from gpformula.api.bootstrap import Bootstrap
 from gpformula.api.entry import gp_select
 from gpformula.api.fit import Fit
 from gpformula.api.holder import Holder
 from gpformula.api.selection import Selection
+from gpformula.api.table import gp_table
 from gpformula.design.design import Design
 from gpformula.errors import GpError, GpWarning, suggestion
 from gpformula.formula.functions import BUILTINS, VALUES
-from gpformula.interfaces.r_names import Names, advice_for_r
+from gpformula.interfaces.r_names import Names, Spelling, advice_for_r, with_words_quoted
 from gpformula.interfaces.r_values import Packed, packed_for_r, read_constant, read_frame, read_vector
 from gpformula.options import whole
 from gpformula.report.layout import Summary
@@ -34,10 +35,9 @@ from gpformula.report.summaries import summarise_ranking
 
 PROTOCOL = 1  # The R half refuses another, as it may find a Python with another release.
 MAD_CONSTANT = 0.6745  # MASS::rlm's scale is the median absolute residual over this.
-# In R these words are ordinary names. Strings and backticked names are matched first, to be passed over.
-_PYTHON_WORDS = re.compile(r"""(["`])(?:\\.|.)*?\1|(?<![\w.])(?P<word>True|False|None|not|lambda)(?![\w.])""")
 # These are for Python alone; check_r would start R inside R.
-_HIDDEN = {"check_r", "coefficients", "patsy_formula", "plot", "record", "reference", "rlm", "solution"}
+_HIDDEN = {"check_r", "patsy_formula", "plot", "rlm", "to_statsmodels", "with_context"}
+_HIDDEN |= {"coefficients", "record", "reference", "solution"}
 
 
 class Held:
@@ -57,7 +57,7 @@ class Held:
 
     @cached_property
     def names(self) -> Names:
-        return Names(self.design, self.pieces)
+        return Names(self.design, Spelling(self.pieces))
 
     def pack(self, value: Any) -> Packed:
         """Something that came of this result, as R reads it."""
@@ -91,22 +91,26 @@ def _options(options: Any, rows: Any = None) -> dict[str, Any]:
     return read | {name: read_vector(packed) for name, packed in dict(rows or {}).items()}
 
 
-def _with_words_quoted(formula: str) -> str:
-    return _PYTHON_WORDS.sub(lambda found: f"`{found[0]}`" if found["word"] else found[0], formula)
-
-
 def _select(formula: str, data: Packed, pieces: list[Packed], context: Packed, options: Any, rows: Any) -> Packed:
     """`context` has the `columns` that `.` must not take, and the `constants`."""
     frame = read_frame(data)
     names = {name: read_constant(packed) for name, packed in dict(context["constants"]).items()}
     names |= {name: pd.Series(read_vector(packed), frame.index) for name, packed in dict(context["columns"]).items()}
-    result = gp_select(_with_words_quoted(formula), frame, context=names, **_options(options, rows))
+    try:
+        result = gp_select(with_words_quoted(formula), frame, context=names, **_options(options, rows))
+    except GpError as error:
+        if str(error).endswith("^"):  # It underlines a place in the formula, which must not move.
+            raise
+        raise GpError(Spelling(pieces)(str(error))) from None
     held = Held(result, pieces)
     return held.pack(result) | {"columns": list(held.design.columns)}
 
 
-def _restore(saved: bytearray, pieces: list[Packed]) -> Held:
-    return Held(pickle.loads(saved), pieces)
+def _restore(saved: bytearray, pieces: list[Packed], penalty: Any) -> Held:
+    """A pickle has a penalty function's values, and only a selection's bootstrap needs more than those."""
+    result = pickle.loads(saved)
+    needs_penalty = penalty is not None and isinstance(result, Selection)
+    return Held(result.with_context(penalty=penalty) if needs_penalty else result, pieces)
 
 
 def _members(held: Held) -> list[str]:
@@ -150,10 +154,12 @@ def _show(held: Held) -> Packed:
 def _needs(held: Held) -> list[str]:
     """The columns that predictions read, so that R computes no piece in vain."""
     design, result = held.design, held.result
-    if isinstance(result, (Selection, Fit)):
-        places = held.fit.record.places
+    if isinstance(result, Bootstrap):
+        places = {place for model in result.record.terms for place in model}
+    elif isinstance(result, Average):
+        places = set(np.flatnonzero(result.record.holds.any(axis=0)).tolist())
     else:
-        places = set().union(*result.record.terms) if isinstance(result, Bootstrap) else range(len(design.terms))
+        places = set(held.fit.record.places)
     return design.columns_of([*(key for place in places for key in design.terms[place]), *design.offsets])
 
 
@@ -169,7 +175,7 @@ def _kept(design: Design) -> Any:
 
 def _augment(held: Held) -> Packed:
     """R has the model's columns already, in their own types."""
-    table, columns = held.fit.augment(), held.design.columns
+    table, columns = held.fit.augment(), set(held.design.columns)
     used = [name for name in table if name in columns]
     return held.pack({"rows": _kept(held.design), "added": table.drop(columns=used).reset_index(drop=True)})
 
@@ -195,6 +201,17 @@ def _rlm_recipe(held: Held) -> Packed:
     return held.pack(recipe | {"start": fit.robust_weights[used], "fitted": fit.fitted[used], "scale": fit.scale})
 
 
+def _table(results: list[Held], labels: Any, options: Any) -> Packed:
+    """`labels` has R's names for its keys."""
+    given, shown = dict(labels), {}
+    for held in results:
+        for name in (*held.result.params.index, held.design.labels[held.design.response]):
+            shown[name] = given.get(held.names(name), held.names(name))
+    table = gp_table(*(held.result for held in results), labels=shown, **_options(options))
+    forms = {form: getattr(table, f"as_{form}")() for form in ("text", "markdown", "html", "latex")}
+    return {"kind": "summary", **forms}
+
+
 def _plot(held: Held, arguments: list[Any], options: Any, inches: list[float], dpi: float, file: str | None) -> Any:
     """Write the file, or else give the pixels as R's `nativeRaster` holds them."""
     from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -216,6 +233,6 @@ _ACTIONS: dict[str, Callable[..., Any]] = {
     action.__name__[1:]: action  # type: ignore[attr-defined]
     for action in (
         *(_vocabulary, _select, _restore, _members, _get, _call, _show),
-        *(_needs, _predict, _augment, _rlm_recipe, _plot),
+        *(_needs, _predict, _augment, _rlm_recipe, _table, _plot),
     )
 }

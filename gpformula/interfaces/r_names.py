@@ -14,6 +14,7 @@ from gpformula.formula.functions import level_text
 from gpformula.formula.syntax import quote
 from gpformula.report.layout import Summary, Table
 
+MOST_COLONS = 10  # No level has more, and a formula with thousands must not take cubic time.
 _POLYNOMIAL = {".Linear": ".L", ".Quadratic": ".Q", ".Cubic": ".C"}
 # Advice in the package's messages, as an R user would type it.
 _ADVICE = {
@@ -26,29 +27,46 @@ _ADVICE = {
     "set them to NaN": "set them to NA",
 }
 _ADVICE_PATTERN = re.compile("|".join(map(re.escape, _ADVICE)))
+_PYTHON_WORDS = ("True", "False", "None", "not", "lambda")
+# Strings and backticked names are matched first, to be passed over.
+_WORD_PATTERN = re.compile(rf"""(["`])(?:\\.|.)*?\1|(?<![\w.])(?P<word>{"|".join(_PYTHON_WORDS)})(?![\w.])""")
 
 
 def advice_for_r(message: str) -> str:
     return _ADVICE_PATTERN.sub(lambda found: _ADVICE[found[0]], message)
 
 
-class Names:
+def with_words_quoted(formula: str) -> str:
+    """A formula of R's, whose columns may be named for Python's words."""
+    return _WORD_PATTERN.sub(lambda found: f"`{found[0]}`" if found["word"] else found[0], formula)
+
+
+class Spelling:
     """`pieces` are the parts of the formula that R computed, which reach the design as columns with odd names.
 
     Each has R's `label`, the `keys` of its columns, and for a matrix the `suffixes` of its coefficients.
     """
 
-    def __init__(self, design: Design, pieces: Sequence[dict[str, Any]]) -> None:
-        self._design = design
-        self._labels, self._suffixes = {}, {}
+    def __init__(self, pieces: Sequence[dict[str, Any]]) -> None:
+        self._labels = {f"`{word}`": word for word in (*_PYTHON_WORDS, "and", "or", "Intercept")}
+        self.suffixes = {}
         for piece in pieces:
             keys = list(map(quote, piece["keys"]))
             spelling = keys[0] if len(keys) == 1 else f"cbind({', '.join(keys)})"
-            self._labels[spelling], self._suffixes[spelling] = piece["label"], piece["suffixes"]
+            self.suffixes[spelling] = piece["suffixes"]
+            if "`" in spelling:
+                self._labels[spelling] = piece["label"]
         self._pattern = re.compile("|".join(map(re.escape, sorted(self._labels, key=len, reverse=True))))
 
-    def _in_text(self, text: str) -> str:
-        return self._pattern.sub(lambda found: self._labels[found[0]], text) if self._labels else text
+    def __call__(self, text: str) -> str:
+        return self._pattern.sub(lambda found: self._labels[found[0]], text) if "`" in text else text
+
+
+class Names:
+    """R's names for one design's coefficients."""
+
+    def __init__(self, design: Design, spelling: Spelling) -> None:
+        self._design, self._in_text = design, spelling
 
     @cached_property
     def _parts(self) -> dict[str, str]:
@@ -61,7 +79,7 @@ class Names:
             if isinstance(values, Factor):
                 endings = _factor_endings(values)
             else:
-                suffixes = self._suffixes.get(label) or range(1, values.shape[1] + 1)
+                suffixes = self._in_text.suffixes.get(label) or range(1, values.shape[1] + 1)
                 endings = {f"[{at}]": str(suffix) for at, suffix in enumerate(suffixes)}
             shown = self._in_text(label)
             parts |= {label + ours: shown + theirs for ours, theirs in endings.items()}
@@ -71,12 +89,12 @@ class Names:
         """A coefficient's name, a term, or a formula."""
         if text == "Intercept":
             return "(Intercept)"
-        if "[" not in text:
-            return self._in_text(text)
+        if ":" not in text:
+            return self._parts.get(text) or self._in_text(text)
         # A level can hold a colon too, so each part is the longest run of fragments that names a column.
         fragments, parts = text.split(":"), []
         while fragments:
-            ends = range(len(fragments), 0, -1)
+            ends = range(min(len(fragments), MOST_COLONS + 1), 0, -1)
             end = next((end for end in ends if ":".join(fragments[:end]) in self._parts), 1)
             part, fragments = ":".join(fragments[:end]), fragments[end:]
             parts.append(self._parts.get(part, part))

@@ -52,7 +52,7 @@ def read_constant(packed: Packed | None) -> Any:
 
 
 def read_frame(packed: Packed) -> pd.DataFrame:
-    """`numbers` is one matrix of all the plain numeric columns, so that a wide frame crosses as quickly as a tall one."""
+    """The plain numeric columns come as one matrix, so that a wide frame crosses as quickly as a tall one."""
     index = pd.RangeIndex(1, packed["n"] + 1) if packed["rows"] is None else pd.Index(packed["rows"])
     is_plain = np.asarray(packed["is_plain"], bool)
     frame = pd.DataFrame(packed["numbers"], index, copy=False)

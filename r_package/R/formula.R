@@ -58,10 +58,12 @@ read_formula <- function(formula, data) {
   has_no_calls <- sum(!all.names(formula) %in% TERM_OPERATORS) == length(variables)
   if (has_no_calls && !length(matrices) && all(variables %in% plain)) return(c(found, text = code_of(formula)))
 
-  add_piece <- function(expr) {
+  add_piece <- function(expr, is_term) {
     label <- code_of(expr)
     if (is.null(found$pieces[[label]])) {
       value <- compute(expr, data, env)
+      # A term that makes text, as format(day, "%Y") does, is meant as a factor even if it looks like numbers.
+      if (is_term && is.call(expr) && is.character(value)) value <- factor(value, sort(unique(value), method = "radix"))
       piece <- new_piece(expr, value, data, env)
       if (piece$varies) {
         found$columns[piece$keys] <<- columns_of(value)
@@ -72,17 +74,19 @@ read_formula <- function(formula, data) {
     }
     found$pieces[[label]]$stand_in
   }
-  translate <- function(expr) {
+  translate <- function(expr, is_term = FALSE) {
     if (is.name(expr)) {
       name <- as.character(expr)
       is_data <- name %in% matrices || !(name %in% plain || is.function(get0(name, env)) || !exists(name, env))
-      if (is_data && !(name %in% vocabulary()$values && is_standard(name, env))) add_piece(expr) else expr
+      if (is_data && !(name %in% vocabulary()$values && is_standard(name, env))) add_piece(expr, is_term) else expr
     } else if (is.call(expr)) {
-      if (is_known_call(expr, env)) change_arguments(expr, translate) else add_piece(expr)
+      if (!is_known_call(expr, env)) return(add_piece(expr, is_term))
+      joins_terms <- is_term && is_call_to(expr, TERM_OPERATORS)
+      change_arguments(expr, function(argument) translate(argument, joins_terms))
     } else if (is.null(expr) || (length(expr) == 1 && identical(str2lang(code_of(expr)), expr))) {
       expr
     } else {
-      add_piece(expr)  # This is a value that bquote() put in, or a number whose text would lose digits.
+      add_piece(expr, is_term)  # This is a value that bquote() put in, or a number whose text would lose digits.
     }
   }
 
@@ -96,7 +100,7 @@ read_formula <- function(formula, data) {
     dot <- Reduce(function(sum, name) call("+", sum, as.name(name)), others, quote(.))
     right <- do.call(substitute, list(right, list(. = call("(", dot))))
   }
-  right <- translate(right)
+  right <- translate(right, TRUE)
   c(found, text = code_of(call("~", left, right)))
 }
 
@@ -111,7 +115,10 @@ columns_of <- function(value) {
 }
 
 new_piece <- function(expr, value, data, env) {
-  label <- if (is.call(expr) || is.name(expr)) code_of(expr) else deparse1(expr, control = "digits17")
+  label <- code_of(expr)
+  if (!is.language(expr) && !identical(eval(str2lang(label), baseenv()), expr)) {
+    label <- deparse1(expr, control = c("digits17", "showAttributes"))
+  }
   if (!(is.null(value) || is.atomic(value) || inherits(value, "POSIXlt"))) {
     refuse(label, " is a ", class(value)[1], ", but a formula needs a vector or a matrix there.")
   }
@@ -144,7 +151,7 @@ columns_for_new_rows <- function(model, newdata, needed) {
   for (piece in model$pieces) {
     if (!piece$varies || !any(piece$keys %in% needed)) next
     if (length(absent <- setdiff(piece$inputs, names(newdata)))) {
-      refuse("The model needs the column '", absent[1], "' for ", piece$label, ", and `newdata` lacks it.")
+      refuse("The model needs the column '", absent[1], "', which `newdata` lacks.")
     }
     value <- compute(piece$for_new_rows, like_fitted(newdata, model$data, piece$inputs), model$env)
     if (NROW(value) != nrow(newdata) || NCOL(value) != length(piece$keys)) {

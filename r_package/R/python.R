@@ -28,6 +28,10 @@ vocabulary <- function() {
 
 start_python <- function() {
   if (!reticulate::py_available() && !has_chosen_python()) use_own_python()
+  reticulate::py_config()
+  # Python looks in the working directory first, and in a clone it would take that source for the installed one.
+  before <- setwd(tempdir())
+  on.exit(setwd(before))
   bridge <- tryCatch(reticulate::import("gpformula.interfaces.r_bridge"), error = function(error) {
     refuse_python(sprintf("cannot load gpformula (%s)", sub("\n.*", "", conditionMessage(error))))
   })
@@ -53,7 +57,7 @@ has_chosen_python <- function() {
   before <- Sys.getenv("RETICULATE_USE_MANAGED_VENV", NA)
   Sys.setenv(RETICULATE_USE_MANAGED_VENV = "no")
   on.exit(if (is.na(before)) Sys.unsetenv("RETICULATE_USE_MANAGED_VENV") else Sys.setenv(RETICULATE_USE_MANAGED_VENV = before))
-  found <- tryCatch(reticulate::py_discover_config("gpformula"), error = function(error) NULL)
+  found <- tryCatch(suppressWarnings(reticulate::py_discover_config("gpformula")), error = function(error) NULL)
   any(grepl("use_python()", found$forced, fixed = TRUE)) ||
     (!is.null(found$required_module_path) && !is.null(found$libpython))
 }

@@ -1,5 +1,7 @@
 # A result holds Python's object while the session lasts, and that object's pickle for the sessions after.
 
+PRINT_DPI <- 300  # Journals ask for this, and a PDF device reports only 72.
+
 new_result <- function(packed, model) {
   live <- new.env(parent = emptyenv())
   live$held <- packed[["held"]]
@@ -14,7 +16,7 @@ model_of <- function(x) .subset2(x, "model")
 held <- function(x) {
   live <- .subset2(x, "live")
   if (is.null(session$run) || reticulate::py_is_null_xptr(live$held)) {
-    live$held <- ask("restore", .subset2(x, "saved"), pack_pieces(model_of(x)$pieces))
+    live$held <- ask("restore", .subset2(x, "saved"), pack_pieces(model_of(x)$pieces), model_of(x)$penalty)
   }
   live$held
 }
@@ -139,5 +141,3 @@ plot.gp_result <- function(x, ..., file = NULL, width = 6.4, height = 4.2) {
   graphics::rasterImage(pixels, 0, 0, 1, 1)
   invisible(x)
 }
-
-PRINT_DPI <- 300  # Journals ask for this, and a PDF device reports only 72.

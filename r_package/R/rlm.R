@@ -27,8 +27,7 @@ as_rlm <- function(x) {
       frame <- rlm_frame(formula, model$data, rows)
       contrasts <- treatment_contrasts(frame)
       # With our robust weights as its first, rlm starts at our fit, which matters for a loss with several minima.
-      fitter <- utils::getS3method("rlm", "formula", envir = asNamespace("MASS"))
-      rlm_on(frame, fitter, c(settings, list(contrasts = contrasts, w = recipe$start)))
+      rlm_on(frame, c(settings, list(contrasts = contrasts, w = recipe$start)))
     },
     error = function(error) {
       refuse("MASS::rlm cannot fit this model (", conditionMessage(error), "). Use the result's own methods.")
@@ -41,7 +40,7 @@ as_rlm <- function(x) {
       "Use the result's own methods."
     )
   }
-  if (!isTRUE(all.equal(coef(fit)[names(coef(x))], coef(x), tolerance = 1e-5))) {
+  if (!isTRUE(all.equal(sort(unname(coef(fit))), sort(unname(coef(x))), tolerance = 1e-5))) {
     caution("The rlm object has the same fitted values, but R codes or scales a term in another way, so its coefficients differ.")
   }
   fit$call <- as.call(c(
@@ -52,7 +51,15 @@ as_rlm <- function(x) {
 }
 
 # rlm would keep the levels that only dropped rows have, and then fail. model.frame() returns a model frame as it is.
-rlm_on <- function(frame, fitter, arguments) eval(as.call(c(list(fitter, quote(frame)), arguments)))
+rlm_on <- function(frame, arguments) {
+  fitter <- utils::getS3method("rlm", "formula", envir = asNamespace("MASS"))
+  # rlm looks for a column such as `a b` under its name with the backticks, so it gets a stand-in by that name.
+  padded <- frame
+  padded[setdiff(as.character(attr(attr(frame, "terms"), "variables"))[-1], names(frame))] <- 0
+  fit <- eval(as.call(c(list(fitter, quote(padded)), arguments)))
+  fit$model <- frame
+  fit
+}
 
 rlm_frame <- function(formula, data, rows) {
   collation <- Sys.getlocale("LC_COLLATE")

@@ -22,7 +22,7 @@ gp_select <- function(formula, data, ..., weights = NULL, cluster = NULL) {
   is_name <- vapply(by_row, function(x) is.character(x) && length(x) == 1, NA)
   packed <- ask(
     "select",
-    enc2utf8(read$text),
+    as_utf8(read$text),
     pack_frame(as.list(data)[!names(data) %in% read$hidden], data),
     pack_pieces(read$pieces),
     list(columns = lapply(read$columns, pack_vector), constants = lapply(read$constants, pack_constant)),
@@ -36,6 +36,7 @@ gp_select <- function(formula, data, ..., weights = NULL, cluster = NULL) {
   unpack(packed, list(
     call = match.call(),
     pieces = read$pieces,
+    penalty = if (is.function(options[["penalty"]])) self_contained(options[["penalty"]]),
     env = snapshot(outside, env),
     data = structure(as.list(data)[names(data) %in% used], row.names = .row_names_info(data, 0L), class = "data.frame")
   ))
@@ -62,13 +63,16 @@ by_row_option <- function(expr, promise, data, hidden = NULL, env = parent.frame
   } else {
     tryCatch(promise, error = function(error) refuse(code_of(expr), " could not be computed: ", conditionMessage(error)))
   }
+  option <- as.character(substitute(promise))
+  one_column <- function() refuse("`", option, "` takes one column. To combine several groups, use interaction(a, b).")
   if (inherits(value, "formula")) {
     expr <- value[[length(value)]]
-    if (is_call_to(expr, c("+", ":", "*")) && identical(substitute(promise), quote(cluster))) {
-      refuse("Clusters have one level. For each combination, write cluster = interaction(a, b).")
-    }
+    if (option == "cluster" && is_call_to(expr, c("+", ":", "*"))) one_column()
     value <- compute(expr, data, environment(value))
   }
+  if (NCOL(value) > 1) one_column()
+  if (is.data.frame(value)) value <- value[[1]]
+  if (!(is.null(value) || is.atomic(value))) refuse("`", option, "` must be a column, but ", code_of(expr), " is a ", class(value)[1], ".")
   if (is.character(value) && length(value) == 1 && value %in% hidden) return(data[[value]])
   for (name in setdiff(intersect(c(all.vars(expr), unlist(Filter(is.character, as.list(expr)))), names(data)), hidden)) {
     if (identical(data[[name]], value)) return(name)
@@ -78,7 +82,7 @@ by_row_option <- function(expr, promise, data, hidden = NULL, env = parent.frame
 
 pack_pieces <- function(pieces) {
   lapply(unname(pieces), function(piece) {
-    list(label = enc2utf8(piece$label), keys = texts(piece$keys), suffixes = texts(piece$suffixes))
+    list(label = as_utf8(piece$label), keys = texts(piece$keys), suffixes = texts(piece$suffixes))
   })
 }
 
@@ -91,6 +95,16 @@ gp_bootstrap <- function(x, ..., seed = sample.int(.Machine$integer.max, 1)) {
 gp_average <- function(x, ...) call_method(checked(x, "gp_selection"), "average", ...)
 
 gp_by_size <- function(x, ...) call_method(checked(x, "gp_selection"), "by_size", ...)
+
+gp_table <- function(..., names = NULL, labels = NULL, conf.int = FALSE, conf.level = 0.95) {
+  given <- list(...)
+  is_result <- vapply(given, inherits, NA, c("gp_selection", "gp_fit", "gp_average"))
+  options <- split_arguments(given[!is_result])
+  if (length(options$positional)) refuse("gp_table() takes selections, fits and averages, and options by name.")
+  if (is.null(names) && any(is_result) && all(nzchar(base::names(given)[is_result]))) names <- base::names(given)[is_result]
+  options <- c(options$named, list(names = names, conf_int = conf.int, alpha = alpha_of(conf.level)))
+  unpack(ask("table", lapply(unname(given[is_result]), held), as.list(labels), options))
+}
 
 checked <- function(x, classes) {
   if (!inherits(x, classes)) refuse("`x` must be a result of gp_select(), not an object of class ", class(x)[1], ".")

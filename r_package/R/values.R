@@ -1,7 +1,15 @@
 # Values on their way to Python and back. The other half is gpformula/interfaces/r_values.py.
 # reticulate copies a vector item by item, but shares an array's memory, so numbers travel as arrays.
 
-texts <- function(x) as.list(enc2utf8(as.character(x)))
+# Text that was read in the wrong encoding keeps its odd bytes as <e9> and the like, since Python cannot hold them.
+as_utf8 <- function(x) {
+  x <- enc2utf8(as.character(x))
+  is_broken <- !validUTF8(x)
+  x[is_broken] <- iconv(x[is_broken], "UTF-8", "UTF-8", sub = "byte")
+  x
+}
+
+texts <- function(x) as.list(as_utf8(x))
 
 pack_vector <- function(x) {
   if (inherits(x, "POSIXlt")) x <- as.POSIXct(x)

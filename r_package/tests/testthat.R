@@ -1,0 +1,4 @@
+library(testthat)
+library(gpformula)
+
+test_check("gpformula")
