@@ -230,7 +230,7 @@ def _plot(held: Held, arguments: list[Any], options: Any, inches: list[float], d
 
 
 _ACTIONS: dict[str, Callable[..., Any]] = {
-    action.__name__[1:]: action  # type: ignore[attr-defined]
+    action.__name__[1:]: action
     for action in (
         *(_vocabulary, _select, _restore, _members, _get, _call, _show),
         *(_needs, _predict, _augment, _rlm_recipe, _table, _plot),

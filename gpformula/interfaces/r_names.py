@@ -71,7 +71,7 @@ class Names:
     @cached_property
     def _parts(self) -> dict[str, str]:
         """R's name for each column of a factor or a matrix: `typeVan` for `type[T.Van]`."""
-        parts = {}
+        parts: dict[str, str] = {}
         for key, values in self._design.values.items():
             if values.ndim == 1:
                 continue

@@ -3,7 +3,7 @@
 PRINT_DPI <- 300  # Journals ask for this, and a PDF device reports only 72.
 
 new_result <- function(packed, model) {
-  live <- new.env(parent = emptyenv())
+  live <- new.env(parent = topenv())  # Through this parent, readRDS loads the package and so its methods.
   live$held <- packed[["held"]]
   structure(
     list(live = live, saved = packed[["saved"]], model = model),
@@ -115,7 +115,7 @@ predict.gp_result <- function(object, newdata = NULL, interval = c("none", "conf
     needed <- if (length(model$pieces)) ask("needs", held(object))
     new <- pack_frame(columns_for_new_rows(model, newdata, needed), newdata)
   }
-  weights <- by_row_option(substitute(weights), weights, newdata)
+  weights <- by_row_option(substitute(weights), weights, newdata, parent.frame())
   if (length(weights) == 1) options$weights <- weights
   by_row <- if (length(weights) > 1) list(weights = pack_vector(weights)) else list()
   found <- unpack(ask("predict", held(object), new, options, by_row))

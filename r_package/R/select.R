@@ -15,9 +15,13 @@ gp_select <- function(formula, data, ..., weights = NULL, cluster = NULL) {
 
   read <- read_formula(formula, data)
   options <- lapply(options, with_stand_ins, read$pieces)
+  # An argument that came through another function's dots was not written in the calling frame.
+  written <- names(sys.call())
+  caller <- parent.frame()
+  home_of <- function(option) if (option %in% written) caller else env
   by_row <- list(
-    weights = by_row_option(substitute(weights), weights, data, read$hidden),
-    cluster = by_row_option(substitute(cluster), cluster, data, read$hidden)
+    weights = by_row_option(substitute(weights), weights, data, home_of("weights"), read$hidden),
+    cluster = by_row_option(substitute(cluster), cluster, data, home_of("cluster"), read$hidden)
   )
   is_name <- vapply(by_row, function(x) is.character(x) && length(x) == 1, NA)
   packed <- ask(
@@ -57,8 +61,8 @@ as_model_formula <- function(formula, env) {
 
 # `weights = w`, `1 / w`, `d$w`, `"w"` or `~w`, as the name of a column if it is one, and otherwise as the values.
 # `promise` is forced only when the expression needs no column, so that it is found wherever it was written.
-by_row_option <- function(expr, promise, data, hidden = NULL, env = parent.frame(2)) {
-  value <- if (any(all.vars(expr) %in% names(data))) {
+by_row_option <- function(expr, promise, data, env, hidden = NULL) {
+  value <- if (!is_call_to(expr, "~") && any(free_names(expr, FALSE) %in% names(data))) {
     compute(expr, data, env)
   } else {
     tryCatch(promise, error = function(error) refuse(code_of(expr), " could not be computed: ", conditionMessage(error)))

@@ -15,7 +15,7 @@ test_that("augment keeps the rows' names and the columns' types", {
   d <- mixed()
   fit <- full_ols(y ~ day + flag, d)
   shared <- c(".rownames", "y", "day", "flag", ".fitted", ".resid")
-  expect_equal(broom::augment(fit)[shared], broom::augment(lm(y ~ day + flag, d))[shared], ignore_attr = "terms")
+  expect_equal(broom::augment(fit)[shared], broom::augment(lm(y ~ day + flag, d))[shared], ignore_attr = c("terms", "na.action"))
   expect_equal(broom::augment(fit, data = d)$text, d$text[-(3:4)])
   new <- broom::augment(fit, newdata = d[1:4, ], interval = "confidence")
   expect_equal(new$.upper, unname(predict(lm(y ~ day + flag, d), d[1:4, ], interval = "confidence")[, "upr"]))

@@ -19,7 +19,7 @@ test_that("it is rlm's own fit on the rows that were kept", {
   own <- MASS::rlm(y ~ x + flag, kept, acc = 1e-12, maxit = 500)
   expect_equal(coef(summary(as_rlm(result))), coef(summary(own)), tolerance = 1e-7)
   expect_equal(coef(result), coef(own), tolerance = 1e-7)
-  expect_equal(coef(update(as_rlm(result), . ~ . - flag)), coef(update(own, . ~ . - flag)), tolerance = 1e-7)
+  expect_equal(coef(update(as_rlm(result), . ~ . - flag)), coef(MASS::rlm(y ~ x, kept, acc = 1e-12, maxit = 500)), tolerance = 1e-7)
 })
 
 test_that("a model that rlm cannot fit is refused", {

@@ -6,7 +6,7 @@ test_that("results open in a new session, with the workspace's functions and var
     curve <- function(v) log(helper(v))
     price <- function(n, p, k) power * p
     result <- gpformula::gp_select(mpg ~ curve(wt) + poly(hp, power) + qsec, mtcars, penalty = price)
-    results <- list(result, result$full, gpformula::gp_average(result), gpformula::gp_bootstrap(result, 20, seed = 1))
+    results <- list(result, result$full, gpformula::gp_average(result), gpformula::gp_bootstrap(result, 20, size = 1, seed = 1))
     seen <- lapply(results, function(x) list(predict(x, mtcars[1:5, ]), confint(x), format(summary(x))))
     saveRDS(list(results = results, seen = seen), .(file))
   }))
@@ -14,7 +14,7 @@ test_that("results open in a new session, with the workspace's functions and var
   expect_equal(lapply(saved$results, function(x) list(predict(x, mtcars[1:5, ]), confint(x), format(summary(x)))), saved$seen)
   result <- saved$results[[1]]
   expect_true("curve(wt)" %in% result$selected)
-  expect_equal(confint(gp_bootstrap(result, 20, seed = 1)), saved$seen[[4]][[2]])
+  expect_equal(confint(gp_bootstrap(result, 20, size = 1, seed = 1)), saved$seen[[4]][[2]])
   expect_equal(coef(as_rlm(result)), coef(result), tolerance = 1e-7)
   expect_named(coef(lm(formula(result), mtcars)), names(coef(result)))
 
