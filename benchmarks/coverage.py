@@ -16,7 +16,7 @@ from benchmarks.problems import predictors
 from gpformula import gp_select
 
 SEED = int(os.environ.get("SEED", np.random.default_rng().integers(10**6)))
-RUNS = int(os.environ.get("RUNS", 1000))
+RUNS = int(os.environ.get("RUNS", 600))
 JOBS = int(os.environ.get("JOBS", -1))
 BETA = np.array([1.0, 0, 0.3, 0, 0, -1.0, 0, -0.3])
 
@@ -30,13 +30,13 @@ def frame_of(x, y):
     return pd.DataFrame(x.T).add_prefix("x").assign(y=y)
 
 
-def report(run, designs, form=".3f"):
+def report(run, designs):
     """One row a design. Each has its own stream of random numbers."""
     places = {name: place for place, name in enumerate(designs) if os.environ.get("ONLY", "") in name}
     rows = Parallel(JOBS)(
         delayed(run)(np.random.default_rng([SEED, at]), **designs[name]) for name, at in places.items()
     )
-    print(markdown(pd.DataFrame(rows, list(places)), form).replace("nan", ""), end="\n\n")
+    print(markdown(pd.DataFrame(rows, list(places)), ".3f").replace("nan", ""), flush=True)
 
 
 def contaminated(rng, x):
