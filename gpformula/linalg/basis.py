@@ -78,13 +78,11 @@ def orthonormalise(
     except np.linalg.LinAlgError:
         pass
 
-    triangle = _triangle(columns) / lengths
-    independent, relations = _relations(triangle, rounding)
+    independent, relations, factor, inverse = _relations(_triangle(columns) / lengths, rounding)
     for place, column in enumerate(np.flatnonzero(independent)):
         columns[place] = columns[column]
-    columns, factor = columns[: independent.sum()], r_factor(triangle[:, independent]).T
-    loadings = np.empty((len(triangle), len(columns)))
-    loadings[independent] = _orthonormal(columns, factor, np.linalg.inv(factor.T).T, lengths[independent])
+    columns, loadings = columns[: len(factor)], np.empty((len(independent), len(factor)))
+    loadings[independent] = _orthonormal(columns, factor, inverse, lengths[independent])
     loadings[~independent] = -relations[:, independent] @ loadings[independent]
     kept = independent if layout is None else ~_always_redundant(relations, independent, layout)
     aliases = Aliases.of(relations[kept[~independent]][:, kept])
@@ -130,29 +128,31 @@ def _triangle(columns: Floats) -> Floats:
     return triangle
 
 
-def _relations(triangle: Floats, rounding: Floats) -> tuple[Bools, Floats]:
-    """The columns that earlier ones do not explain; and for each other column, its relation to those."""
-    independent = np.zeros(len(triangle), bool)
-    span = np.zeros_like(triangle)
-    inverse = np.zeros_like(triangle)  # span = inverse @ (the independent columns)
-    relations = []
-    for column, vector in enumerate(triangle.T):
-        vector, earlier = vector[: column + 1], span[:column, : column + 1]
-        shares = earlier @ vector
-        rest = vector - shares @ earlier
-        rest -= (earlier @ rest) @ earlier
-        left = np.linalg.norm(rest)
-        makeup = shares @ inverse[:column, :column]
-        tolerance = REDUNDANT + rounding[column] + np.abs(makeup) @ (rounding[:column] + 16 * EPS)
-        if left <= tolerance:
-            relations.append(np.zeros(len(triangle)))
-            relations[-1][:column] = -_sparse(makeup, triangle[: column + 1, :column], vector, tolerance)
-            relations[-1][column] = 1.0
-        else:
-            independent[column] = True
-            span[column, : column + 1] = rest / left
-            inverse[column, :column], inverse[column, column] = -makeup / left, 1 / left
-    return independent, np.array(relations).reshape(len(relations), len(triangle))
+def _relations(triangle: Floats, rounding: Floats) -> tuple[Bools, Floats, Floats, Floats]:
+    """The columns that earlier ones do not explain; each other column's relation to those; their R; and its inverse.
+
+    The triangle's diagonal is only a first guess, since a redundant column spoils the later ones. Each round judges
+    every column against those before it that are taken to be independent, which settles at least one more.
+    """
+    independent, settled = np.abs(triangle.diagonal()) > REDUNDANT + rounding, 0
+    while True:
+        order, rank = np.argsort(~independent, kind="stable"), int(independent.sum())
+        shares = r_factor(triangle[:, order])[:, np.argsort(order)]
+        is_earlier = np.arange(len(order))[:, None] < np.cumsum(independent) - independent
+        left = np.linalg.norm(shares * ~is_earlier, axis=0)
+        factor = shares[:rank, independent]
+        inverse = np.linalg.inv(factor + np.diag(left[independent] < EPS))  # A wrong guess must not overflow.
+        makeup = np.zeros_like(triangle)
+        makeup[:, independent] = (inverse @ (shares * is_earlier)[:rank]).T
+        tolerance = REDUNDANT + rounding + np.abs(makeup) @ (rounding + 16 * EPS)
+        changes = np.flatnonzero((left > tolerance)[settled:] != independent[settled:])
+        if not len(changes):
+            break
+        independent[settled:], settled = (left > tolerance)[settled:], settled + int(changes[0]) + 1
+    relations = np.eye(len(triangle))[~independent]
+    for relation, column in zip(relations, np.flatnonzero(~independent), strict=True):
+        relation -= _sparse(makeup[column], triangle[: column + 1], triangle[: column + 1, column], tolerance[column])
+    return independent, relations, factor.T, inverse.T
 
 
 def _sparse(weights: Floats, columns: Floats, total: Floats, tolerance: float) -> Floats:

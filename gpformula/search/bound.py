@@ -93,8 +93,8 @@ class Bound:
         widths = np.bincount(group_of[~is_spare], minlength=n_blocks + n_pools)
         starts, least = np.cumsum(widths) - widths, 1.0
         columns = part.columns[~is_spare][np.argsort(group_of[~is_spare], kind="stable")]
-        for group in np.flatnonzero(widths > 1):
-            own = slice(starts[group], starts[group] + widths[group])
+        for width in set(widths[widths > 1].tolist()):
+            own = starts[widths == width, None] + np.arange(width)
             columns[own], left = orthonormal_rows(columns[own])
             least = min(least, left)
 

@@ -1,7 +1,8 @@
-"""Models beyond the winners, for plots: the best at each size, and the choice under other penalties."""
+"""Models beyond the winners, for plots: those around the best, and the choice under other penalties."""
 
 import copy
 import math
+from collections import deque
 from time import monotonic
 
 import numpy as np
@@ -11,9 +12,11 @@ from gpformula.linalg.arrays import Bools, Floats
 from gpformula.search.proof import Root
 from gpformula.search.search import search
 
-MOST_CELLS = 5e7  # models times rows times columns that a plot may fit
-STEPS = 12
-SECONDS_PER_PENALTY = 0.5
+MOST_CELLS = 5e7  # Models times rows times columns that a plot may fit.
+STEPS = 12  # Each way from the best model. More would crowd the plot.
+PROVING_SECONDS = 2.0  # For the proofs along a whole path, which is about as long as one waits for a plot.
+PROVING_SHARE = 0.1  # Of the time that is left, for one multiple.
+GUESSING_SECONDS = 0.2  # The local search gets this long even when no time is left for proofs.
 
 
 def landscape(objective: Objective, best: Bools) -> tuple[Bools, Floats, bool]:
@@ -29,25 +32,33 @@ def landscape(objective: Objective, best: Bools) -> tuple[Bools, Floats, bool]:
 
 
 def penalty_path(objective: Objective, multiples: Floats) -> tuple[Bools, Bools]:
-    """The winner under each multiple of the penalty, and whether it is proven."""
+    """The winner under each multiple of the penalty, in order, and whether it is proven.
+
+    A model's score is linear in the multiple, so one that wins under two multiples wins under all between.
+    """
+    last, root, end = len(multiples) - 1, Root(objective), monotonic() + PROVING_SECONDS
     models = np.zeros((len(multiples), len(objective.layout.widths)), bool)
-    proven = np.zeros(len(multiples), bool)
+    lacks, proven = np.zeros(len(multiples)), np.zeros(len(multiples), bool)
 
     def solve(at: int) -> None:
-        scaled = copy.copy(objective)
+        scaled, now = copy.copy(objective), monotonic()
         scaled.penalty, scaled.term_price = (objective.penalty * multiples[at], objective.term_price * multiples[at])
-        ranking = search(scaled, 1, monotonic() + SECONDS_PER_PENALTY)
+        seconds = max((end - now) * PROVING_SHARE, GUESSING_SECONDS)
+        ranking = search(scaled, 1, now + seconds, patience=max(end - now, 0) * PROVING_SHARE / 4, root=root)
         models[at], proven[at] = ranking.models[0], ranking.optimal
-
-    def fill(low: int, high: int) -> None:
-        if (models[low] == models[high]).all():  # scores are linear in the multiple
-            models[low + 1 : high], proven[low + 1 : high] = models[low], proven[low] and proven[high]
-        elif high > low + 1:
-            solve(middle := (low + high) // 2)
-            fill(low, middle)
-            fill(middle, high)
+        lacks[at] = ranking.scores[0] - scaled.price(ranking.models)[0]
 
     solve(0)
-    solve(len(multiples) - 1)
-    fill(0, len(multiples) - 1)
-    return models, proven
+    solve(last)
+    stretches = deque([(0, last)])
+    while stretches:  # The wide ones come first, so that what time there is goes to all parts of the path.
+        low, high = stretches.popleft()
+        if (models[low] == models[high]).all():
+            between = slice(low + 1, high)
+            models[between], lacks[between], proven[between] = models[low], lacks[low], proven[low] and proven[high]
+        elif high > low + 1:
+            solve(middle := (low + high) // 2)
+            stretches += (low, middle), (middle, high)
+    # Where the winner is not proven, the model that was found for another multiple may be better.
+    best = (lacks + multiples[:, None] * objective.price(models)).argmin(axis=1)
+    return np.where(proven[:, None], models, models[best]), proven

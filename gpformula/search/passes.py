@@ -11,6 +11,7 @@ import numpy as np
 
 from gpformula.criteria.objective import Prices
 from gpformula.linalg.arrays import Bools
+from gpformula.search import tree as trees
 from gpformula.search.bound import Bound
 from gpformula.search.space import Space
 from gpformula.search.tree import Branch, Tree, Wanted
@@ -44,6 +45,10 @@ class Pass:
     @property
     def is_done(self) -> bool:
         return not (self._waiting or self._running)
+
+    @property
+    def has_had_a_slice(self) -> bool:
+        return self.work >= trees.SLICE
 
     @property
     def lowest(self) -> float:

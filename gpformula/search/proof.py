@@ -99,7 +99,7 @@ class Proof:
     def _climb(self, goal: Callable[[], float]) -> bool:
         """Raise `lowest` to the goal by passes, and say whether it got there."""
         while self.lowest < goal():
-            if monotonic() > self.clock.deadline:
+            if monotonic() > (self.clock.deadline if self._levels else min(self.clock.deadline, self.clock.give_up_at)):
                 return False
             if self._levels is None:
                 self._levels, self._tuned_root = Levels(self.objective), self._new_tree()
@@ -125,7 +125,8 @@ class Proof:
         with closing(Pass(self.root.space, self._new_tree(), self.wanted)) as walk:
             while not walk.is_done:
                 limit = min(level, goal())
-                if monotonic() > stop_at:
+                # Short of the deadline, every pass gets a slice of work, so that a stall cannot spoil an easy search.
+                if monotonic() > (stop_at if walk.has_had_a_slice else self.clock.deadline):
                     self.lowest = max(self.lowest, min(self.objective.lowest_score(walk.lowest, limit), limit))
                     return False
                 work, n_fitted = walk.work, board.n_fitted

@@ -35,23 +35,24 @@ def search(
     *,
     within: float | None = None,
     patience: float | None = None,
+    root: Root | None = None,
 ) -> Ranking:
     """The best `n_best` models, or all for None. With `within`, only those that score at most that above the best.
 
     The search stops at `deadline`, a time of `time.monotonic`. After `patience` seconds it goes on only if it
-    expects to finish by then.
+    expects to finish by then. Searches that differ only in their penalty can share a `root`.
     """
     size = n_best or MAX_ENUMERATED
     board = Leaderboard(objective, size) if within is None else Leaderboard(objective, size + 1, within)
     clock = Clock(deadline, math.inf if patience is None else monotonic() + patience, report)
-    lowest = _fill(board, clock, n_best is None and within is None)
+    lowest = _fill(board, clock, n_best is None and within is None, root)
     models, scores, converged = board.ranked()
     gap = 0.0 if lowest is None else max(0.0, board.best_score - lowest)
     table = models[:size], scores[:size], converged[:size]
     return Ranking(*table, board.coordinates(models[0]), lowest is None, gap, board.n_fitted, len(models) > size)
 
 
-def _fill(board: Leaderboard, clock: Clock, wants_all: bool) -> float | None:
+def _fill(board: Leaderboard, clock: Clock, wants_all: bool, root: Root | None) -> float | None:
     """Returns None if the board is proven, and otherwise the lowest score that a model not on it could have."""
     objective, layout = board.objective, board.objective.layout
     has_bound = not isinstance(objective, RobustLoss)
@@ -61,7 +62,7 @@ def _fill(board: Leaderboard, clock: Clock, wants_all: bool) -> float | None:
     if has_bound and not wants_all and layout.n_candidates <= FEW_TERMS and objective.fitter.problem.k <= FEW_COLUMNS:
         return in_order_of_bound(board, clock)
 
-    proof = Proof(board, Root(objective), clock)
+    proof = Proof(board, root or Root(objective), clock)
     proof.guess()  # A listing also starts from these, in case time runs out.
     if isinstance(objective, RobustLoss):
         return (sift if objective.is_convex and not wants_all else fit_all)(board, clock)

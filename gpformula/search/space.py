@@ -65,9 +65,12 @@ def tied_blocks(widths: Ints, is_term: Bools, is_shared: Bools, is_pool: Bools, 
 
 
 def orthonormal_rows(rows: Floats) -> tuple[Floats, float]:
-    """An orthonormal basis whose first vectors span the first rows, and the least length that a row adds."""
-    basis, triangle = np.linalg.qr(rows.T)
-    return basis.T, float(np.abs(triangle.diagonal()).min(initial=1.0))
+    """An orthonormal basis whose first vectors span the first rows, and the least length that a row adds.
+
+    Given a stack of matrices, it treats each.
+    """
+    basis, triangle = np.linalg.qr(rows.mT)
+    return basis.mT, float(np.abs(np.linalg.diagonal(triangle)).min(initial=1.0))
 
 
 def _isolate_aliases(columns: Floats, relations: Floats) -> None:
