@@ -49,17 +49,16 @@ class Bound:
     @classmethod
     def build(cls, space: Space, status: Status) -> Bound:
         """`status` has FREE, IN or OUT for each of the layout's blocks, and respects what is tied to each."""
-        is_whole = not status[space.layout.n_forced :].any()
-        if is_whole and space.aliases is None:
+        if space.aliases is None and not np.count_nonzero(status[space.layout.n_forced :]):
             widths = space.blocks.widths
             part = _Part(space.columns, space.target, 0.0, space.forced_rank, space.reach)
             bound = cls._of(part, space.columns, status, space.blocks, _no_pools(len(widths))._replace(sizes=widths))
-            if bound.inverse.trace() < ILL_CONDITIONED:
+            if bound.is_well_conditioned:
                 return bound
         part, owners, is_spare, relations = _project(space, status)
         pool_of = _components(relations != 0)
         bound, group_of = cls._pooled(space, status, part, owners, is_spare, pool_of)
-        if bound.inverse.trace() >= ILL_CONDITIONED:
+        if not bound.is_well_conditioned:
             sizes = np.sqrt(bound.inverse.diagonal())
             inflated = np.flatnonzero(sizes**2 > INFLATED)
             related = np.abs(bound.inverse[np.ix_(inflated, inflated)]) > RELATED * np.outer(*2 * [sizes[inflated]])
@@ -69,6 +68,10 @@ class Bound:
         if bound.error > HOPELESS_ERROR:  # Only the penalty can then prune.
             return cls._of(part._replace(target=0 * part.target), np.eye(len(bound.beta)), *bound._arrangement)
         return bound
+
+    @property
+    def is_well_conditioned(self) -> bool:
+        return self.error < 16 * EPS * ILL_CONDITIONED
 
     @property
     def _arrangement(self) -> tuple[Status, Blocks, Pools]:
@@ -184,9 +187,8 @@ def _no_pools(n_blocks: int) -> Pools:
     return _seated([], np.zeros(n_blocks, np.intp), np.full(n_blocks, -1))
 
 
-def new_scratch(blocks: Blocks) -> Scratch:
-    n_columns = int(blocks.widths.sum())
+def new_scratch(blocks: Blocks, n_columns: int) -> Scratch:
     size = max(n_columns, len(blocks.widths)) + 2
-    integers, reals = np.empty((4, size), np.intp), np.empty((5, size))
+    whole, real = np.empty((4, size), np.intp), np.empty((5, size))
     matrix = np.empty((n_columns + 2, size))
-    return Scratch._make((*integers[:2], *reals[:4], *integers[2:], reals[4], matrix))
+    return Scratch(whole[0], whole[1], real[0], real[1], real[2], real[3], whole[2], whole[3], real[4], matrix)

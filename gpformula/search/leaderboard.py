@@ -63,8 +63,8 @@ class Leaderboard:
 
     def _unseen(self, models: Bools) -> Bools:
         fresh = []
-        for at, model in enumerate(models):
-            if (key := model.tobytes()) not in self._seen:
+        for at in range(len(models)):
+            if (key := models[at].tobytes()) not in self._seen:
                 self._seen.add(key)
                 fresh.append(at)
         return models if len(fresh) == len(models) else models[fresh]

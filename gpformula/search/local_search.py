@@ -14,6 +14,7 @@ from gpformula.search.space import Space
 from gpformula.search.tree import Wanted
 
 SLICE = 2e8  # Multiplications between looks at the clock and the keyboard.
+SECOND_START = 12  # With no more terms than this, the tree mends a poor guess sooner than a second start would.
 MOST_SHAKEN = 6  # Drops, and additions, in one random restart.
 
 
@@ -24,8 +25,8 @@ class LocalSearch:
         self.space, self.layout, self.deadline = space, space.layout, deadline
         self.wanted = wanted  # It may be changed between calls.
         self._root = root if root.blocks is space.blocks else None  # Then its matrices are those of all the columns.
-        self._scratch = new_scratch(space.blocks)
-        starts = (self.layout.starts - self.layout.starts[self.layout.n_forced]).clip(0)
+        self._scratch = new_scratch(space.blocks, len(space.columns))
+        starts = np.maximum(self.layout.starts - self.layout.starts[self.layout.n_forced], 0)
         width = len(space.columns)
         self._sweeps = Sweeps(np.empty((width + 1) ** 2), np.zeros(width, bool), starts, self.layout.is_open)
         self.restart()
@@ -65,7 +66,7 @@ class LocalSearch:
         """The better of the minima reached from the smallest model and from the full one."""
         layout = self.layout
         value, model = self.descend(layout.required, floor)
-        if kernels.FEW_COLUMNS < layout.n_candidates <= self.wanted.most and not layout.rules:
+        if SECOND_START < layout.n_candidates <= self.wanted.most and not layout.rules:
             self.restart(full=True)
             other_value, other = self.descend(np.ones(len(model), bool), floor)
             return other if other_value < value else model
@@ -73,6 +74,8 @@ class LocalSearch:
 
     def around(self, model: Bools, floor: Floats, count: int) -> Bools:
         """Up to `count` low models, by best-first search from `model`."""
+        if count == 1:
+            return model[None]
         queue, seen, taken = [(0.0, model.tobytes())], {model.tobytes()}, list[Bools]()
         while queue:
             taken.append(np.frombuffer(heapq.heappop(queue)[1], bool).copy())

@@ -32,6 +32,7 @@ from gpformula.search.twins import twins
 DIRECT_SHARE = 0.2  # Of the time, for a pass straight to the goal. Losing that much hardly widens a gap.
 FIRST_SHAKE = 5e7  # Multiplications. A shorter search would not repay random restarts.
 SHAKING_SHARE = 0.05  # Of the work so far, each time that it has grown by half.
+SHARPENING_WORK = 2.0  # Times f^3. The root's best diagonal cannot be interrupted, so it waits for as much other work.
 MOST_GUESSES = 50  # The tree fills a longer table faster than the local search does.
 FITTING_WORK = 30  # Multiplications for each cell that a fit reads.
 
@@ -51,7 +52,8 @@ class Root:
     def __init__(self, objective: Objective) -> None:
         layout = objective.layout
         self.space = Space.build(*objective.geometry(), layout)
-        status = np.where(layout.is_open, FREE, np.where(layout.required, IN, OUT)).astype(np.int8)
+        status = np.full(len(layout.widths), OUT, np.int8)
+        status[layout.is_open], status[layout.required] = FREE, IN
         self.branch, self.bound = Branch(status), Bound.build(self.space, status)
         self.local = LocalSearch(self.space, self.bound, Wanted(objective.term_price, 0, layout.room), math.inf)
 
@@ -102,7 +104,9 @@ class Proof:
             if monotonic() > (self.clock.deadline if self._levels else min(self.clock.deadline, self.clock.give_up_at)):
                 return False
             if self._levels is None:
-                self._levels, self._tuned_root = Levels(self.objective), self._new_tree()
+                self._levels = Levels(self.objective)
+            if self._tuned_root is None and self._work > SHARPENING_WORK * len(self.root.bound.beta) ** 3:
+                self._tuned_root = self._new_tree()
                 self._tuned_root.sharpen(self._prices(self.board.best_score))
             plan = self._levels.plan(self.lowest, goal(), monotonic(), self.clock.give_up_at, self.clock.deadline)
             started, work = monotonic(), self._work

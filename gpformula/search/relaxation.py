@@ -18,9 +18,8 @@ MOST_STEPS = 8
 
 def scaled_diagonal(inverse: Floats, widths: Ints) -> Floats:
     """The largest D that is proportional to each block's information given the others. One d a block."""
-    owners = np.repeat(np.arange(len(widths)), widths)
-    d = widths / np.bincount(owners, inverse.diagonal())
-    root = np.sqrt(d)[owners]
+    d = widths / np.add.reduceat(inverse.diagonal(), widths.cumsum() - widths)
+    root = np.sqrt(d).repeat(widths)
     return d / np.linalg.eigvalsh(inverse * root * root[:, None])[-1]
 
 

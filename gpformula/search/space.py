@@ -52,11 +52,13 @@ class Space:
 
         widths, least = layout.widths.copy(), 1.0
         widths[: layout.n_forced] = 0
-        if layout.has_margins or widths.max(initial=0) > 1:
+        if layout.has_margins or len(columns) > len(widths) - layout.n_forced:
             least = _take_out_margins(columns, owners, aliases, layout)
-        blocks = tied_blocks(
-            widths, layout.is_candidate, layout.is_shared, np.zeros(len(widths), bool), layout.needs, layout.clashes
-        )
+        none = np.zeros(len(widths), bool)
+        if layout.has_margins or layout.rules:
+            blocks = tied_blocks(widths, layout.is_candidate, layout.is_shared, none, layout.needs, layout.clashes)
+        else:
+            blocks = Blocks(widths, layout.is_candidate, none, none, none, layout.needs, layout.needs)
         return cls(layout, columns, target[rank:], owners, aliases, blocks, rank, length(target) / least)
 
 

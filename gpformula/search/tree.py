@@ -44,15 +44,15 @@ class Tree:
         f = len(bound.beta)
         root = np.concatenate([bound.gram.ravel(), bound.inverse.ravel(), bound.beta, np.zeros(4 * f)])
         frame = np.zeros(kernels.FRAME_FIELDS)
-        frame[[kernels.WIDTH, kernels.SS, kernels.BOUND]] = f, bound.ss, branch.lowest
-        frame[kernels.TUNED_AT], frame[kernels.SHARE] = -math.inf, branch.share
+        frame[kernels.WIDTH], frame[kernels.SS] = f, bound.ss
+        frame[kernels.BOUND], frame[kernels.SHARE], frame[kernels.TUNED_AT] = branch.lowest, branch.share, -math.inf
         self._plant(root, frame, bound.status)
 
     def _plant(self, node: Floats, frame: Floats, status: Status) -> None:
         frames, statuses = np.empty((len(status) + 1, len(frame))), np.empty((len(status) + 1, len(status)), np.int8)
         self._stack = Stack(np.empty(FIRST_DEPTH * len(node)), frames, statuses, np.zeros(2))
         self._stack.arena[: len(node)], frames[0], statuses[0], frames[0, kernels.OFFSET] = node, frame, status, 0
-        self._scratch = new_scratch(self.bound.blocks)
+        self._scratch = new_scratch(self.bound.blocks, len(self.bound.beta))
 
     @property
     def depth(self) -> int:
@@ -150,5 +150,5 @@ class Tree:
             with suppress(np.linalg.LinAlgError):
                 if prices.min() > 0:
                     d, dual[:] = best_diagonal(gram, beta, d, widths, prices)
-        diagonal[:] = np.repeat(d, widths) / (1.001 + 4 * self.bound.error)  # A - D must stay clear of singular.
+        diagonal[:] = d.repeat(widths) / (1.001 + 4 * self.bound.error)  # A - D must stay clear of singular.
         self._stack.frames[self.depth, kernels.TUNED_AT] = self.work

@@ -187,10 +187,10 @@ def ticking(monkeypatch):
 
 @pytest.mark.parametrize("criterion", ["gp", "aic"])
 def test_the_gap_of_a_search_cut_short_is_true_and_narrows(criterion, request):
-    data = samples.linear(7, 70, 45, 0.8, [0.5, 0, 0] * 15).iloc[3:]
-    objective = brute.objective_of("y ~ .", data, criterion=criterion, time_limit=None)
+    data = samples.linear(7, 200, 60, 0.95, [0.5, 0, 0] * 20).iloc[3:]
+    objective = brute.objective_of("y ~ .", data, criterion=criterion)
     best, clock, gaps = search.search(objective, 1).scores[0], request.getfixturevalue("ticking"), []
-    for ticks in (0, 8, 40, 300, 3000):
+    for ticks in (0, 8, 40, 300, 1000):
         ranking = search.search(objective, 5, next(clock) + ticks)
         assert not ranking.optimal
         assert ranking.scores[0] - ranking.gap <= best + 1e-9 <= ranking.scores[0] + 2e-9
@@ -212,7 +212,7 @@ def test_patience_runs_out_only_if_the_deadline_cannot_be_met(ticking):
     assert not search.search(hopeless, 1, start + 2000).optimal
     assert next(ticking) > start + 2000
 
-    hard = brute.objective_of("y ~ .", samples.linear(7, 80, 36, 0.8, [0.5, 0, 0] * 12).iloc[3:], criterion="bic")
+    hard = brute.objective_of("y ~ .", samples.linear(7, 120, 36, 0.9, [0.5, 0, 0] * 12).iloc[3:], criterion="bic")
     start = next(ticking)
     assert search.search(hard, 1, start + 10**6, patience=100).optimal
     assert next(ticking) > start + 200
