@@ -136,7 +136,8 @@ def check(name, version, code, expected, predictions):
         else:
             raise AssertionError("Bytecode that may be another Python's was run.")
         full = full.with_context(functions())
-    if name == "series" and is_first_format:  # One pandas may not read the Series that another saved.
+    # Release 0.1 saved the caller's frames as pandas pickles them, and pandas 2 cannot read those of pandas 3.
+    if name in ("series", "library") and is_first_format and pd.__version__.startswith("2."):
         full = full.with_context(cases()[name][2]["context"])
     np.testing.assert_allclose(full.predict(new), predictions, rtol=1e-6, atol=1e-8)
     if name == "penalty" and is_first_format:
