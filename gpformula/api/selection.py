@@ -141,8 +141,10 @@ class Selection(Holder[SelectionRecord]):
 
     @cached_property
     def _summary(self) -> Summary:
-        analysis, best = self.record.analysis, self.best.solution
-        return summarise_selection(self.record, best, self.coefficients, least_squares_choice(analysis))
+        best = self.best.solution
+        return summarise_selection(
+            self.record, best, self.coefficients, least_squares_choice(self.record, self.reference)
+        )
 
     def summary(self) -> Summary:
         """The best models and the chosen fit, with notes on outliers, leverage and least squares."""

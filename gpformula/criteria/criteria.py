@@ -179,19 +179,17 @@ class Aicc(Criterion):
     def objective(self, fitter: Fitter) -> Objective:
         problem = fitter.problem
         n, counts = problem.n, _sizes(fitter) + 1
-        if n <= (needed := int(problem.layout.sizes(problem.layout.required)) + 2):
+        if n <= (needed := int(problem.layout.sizes(problem.layout.required)) + problem.n_absorbed + 2):
             raise GpError(f"AICc needs more than {needed} rows for the smallest model, and has {n}. Use 'aic'.")
         objective = LogLikelihood(fitter, 2 * counts * n / np.maximum(n - counts - 1, self.NO_SPARE_ROWS))
         objective.constant += n * math.log(2 * math.pi * math.e)
-        if problem.basis.intercept:  # Its column holds the roots of the weights, which the likelihood has too.
-            roots = problem.basis.units[0] * problem.basis.loadings[0, 0] * problem.basis.vectors[0]
-            objective.constant -= 2 * float(np.log(np.abs(roots)).sum())
+        if problem.root_weights is not None:
+            objective.constant -= 2 * float(np.log(problem.root_weights).sum())
         return objective
 
     def r_definition(self, objective: Objective) -> str:
-        weights = " - sum(log(data$.weight[searched]))" if objective.layout.intercept else ""
         price = f"2 * (p + 1) * n / max(n - p - 2, {self.NO_SPARE_ROWS})"
-        return f"n * (log(2 * pi * sum(fit$resid^2) / n) + 1){weights} + {price}"
+        return f"n * (log(2 * pi * sum(fit$resid^2) / n) + 1) - sum(log(data$.weight[searched])) + {price}"
 
 
 class Bic(Criterion):

@@ -62,7 +62,7 @@ class Objective:
         return (1 if self.fitter.backend == "numba" else 100) * (problem.n + 50) * (problem.k + 1)
 
     def geometry(self) -> tuple[Floats, Floats]:
-        """The columns (one a row, triangular as the loadings are) and the target, in coordinates where ss is Euclidean."""
+        """The columns, one a row like the loadings, and the target, in coordinates where ss is Euclidean."""
         return self.metric.flatten(self.fitter.problem.basis.loadings), self.metric.flatten(self.target) / self.unit
 
     def projections(self, models: Bools) -> Floats:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpformula.linalg.arrays import Bools, Floats, IntMatrix, IntVector, Mask, MaskMatrix, Matrix, Vector
+from gpformula.linalg.arrays import Bools, Floats, IntMatrix, IntVector, Mask, MaskMatrix, Matrix, SingleVector, Vector
 from gpformula.linalg.jit import inlined, inner, int64, kernel
 
 HUBER, BISQUARE, HAMPEL = 0, 1, 2  # The families of psi.
@@ -32,6 +32,7 @@ SINGULAR = 1e-13  # A smaller pivot is rounding.
 RIDGE = 1e-3  # This keeps rounding in a direction without weight below the tolerance, and slows the others little.
 ALIASED = 1e-9  # Among aliased columns, one that adds this share of its length to the others adds nothing.
 ROUNDING = 8e-16  # The relative error of a coordinate.
+PROBED = 1024  # A sample of this size brackets a median within a tenth of the values, 999 times in 1,000.
 CHUNK = 4096  # This many rows are handled at a time, to stay in the cache.
 
 # The fields of the array that `follow_mad` keeps.
@@ -182,7 +183,7 @@ def _clear(y: Floats, n: int) -> None:
         y[i] = 0.0
 
 
-@inlined
+@inner
 def _order_statistic(values: Floats, n: int, rank: int) -> tuple[float, float]:
     """The value of this rank, and the next one. Overwrites `values`; its loops have no branches."""
     above = math.inf
@@ -211,27 +212,55 @@ def _order_statistic(values: Floats, n: int, rank: int) -> tuple[float, float]:
 
 
 @inner
-def _middle(resid: Floats, low: float, high: float, scratch: Floats) -> tuple[float, float]:
-    """The two middle absolute residuals. Fast when they lie in [low, high], right in any case."""
+def _middle(resid: Floats, low: float, high: float, scratch: Floats, least: float) -> tuple[float, float]:
+    """The two middle values, absolute if `least` is 0 and signed if it is -inf. Fast if they are in [low, high]."""
     n = len(resid)
     while True:
         below, kept = 0, np.uintp(0)
         for i in range(n):
-            size = abs(resid[i])
+            size = abs(resid[i]) if least == 0 else resid[i]
             below += size < low
             scratch[kept] = size
             kept += np.uintp(not ((size < low) | (size > high)))
         if below <= (n - 1) >> 1 and below + np.intp(kept) > n >> 1:
             lower, upper = _order_statistic(scratch, np.intp(kept), ((n - 1) >> 1) - below)
             return lower, (lower if n & 1 else upper)
-        low, high = 0.0, math.inf
+        low, high = least, math.inf
+
+
+@inner
+def _median(values: Floats, scratch: Floats, least: float) -> float:
+    """See `_middle`. Of many values, a sample says where to look."""
+    low, high, step = least, math.inf, len(values) // PROBED
+    for side in range(2 if step > 4 else 0):
+        for i in range(PROBED):
+            scratch[i] = abs(values[i * step]) if least == 0 else values[i * step]
+        edge = _order_statistic(scratch, np.intp(PROBED), np.intp(PROBED * (0.45 + 0.1 * side)))[0]
+        low, high = (low, edge) if side else (edge, high)
+    lower, upper = _middle(values, low, high, scratch, least)
+    return 0.5 * lower + 0.5 * upper
 
 
 @kernel
 def median_size(values: Vector) -> float:
     """median(|values|), of at least one value."""
-    lower, upper = _middle(values, 0.0, math.inf, np.empty(len(values)))
-    return 0.5 * lower + 0.5 * upper
+    return _median(values, np.empty(len(values)), 0.0)
+
+
+@kernel
+def score(values: Vector, farthest: float, scores: SingleVector, scratch: Matrix) -> int:
+    """Fill in each value's distance from the median in MADs, and return how many tie with the median.
+
+    Those are left out of the MAD, so that a dummy or a mostly-zero amount has a spread too.
+    """
+    centre, gaps, kept = _median(values, scratch[0], -math.inf), scratch[1], np.uintp(0)
+    for i in range(len(values)):
+        gaps[kept] = values[i] - centre
+        kept += np.uintp(abs(values[i] - centre) > 1e-14 * abs(centre))
+    spread = _median(gaps[:kept], scratch[0], 0.0) / MAD_CONSTANT if kept else math.inf
+    for i in range(len(values)):
+        scores[i] = min(max((values[i] - centre) / spread, -farthest), farthest)
+    return len(values) - int64(kept)  # type: ignore[arg-type]
 
 
 @inlined
@@ -527,7 +556,7 @@ def _iterate(
             resid[i] -= effects[codes[i]] * entries[i]
         if rule.scaling == MAD_SCALE or (rule.scaling != FIXED_SCALE and count == 0):
             reach = 2.0 * moved / math.sqrt(n)
-            lower, upper = _middle(resid, lower - reach, upper + reach, work.pull)
+            lower, upper = _middle(resid, lower - reach, upper + reach, work.pull, 0.0)
             state[DIRECTION] *= not jumped  # A jump is no reversal.
             scale = follow_mad(state, (0.5 * lower + 0.5 * upper) / MAD_CONSTANT)
         if rule.scaling == S_SCALE:

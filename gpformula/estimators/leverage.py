@@ -35,15 +35,14 @@ _NONE: Ints = np.empty(0, np.intp)
 class _Verdict(NamedTuple):
     """What the fit of the other rows makes of some suspects."""
 
-    is_off: Bools
+    is_bad: Bools
     leverages: Floats
-    pulls: Floats  # (suspects, k): how each would move the fit, in standard errors
 
 
 def far_rows(farness: Floats, k: int) -> Ints:
     """Their positions. They are at most half the spare rows, so that the rest can outvote them."""
     most = max((len(farness) - k) // 2, 0)
-    limit = max(FAR, np.partition(farness, -most - 1)[-most - 1] * (1 + 1e-9))
+    limit = max(FAR, np.partition(farness, -most - 1)[-most - 1] * (1 + 1e-5))
     return np.flatnonzero(farness > limit)
 
 
@@ -58,7 +57,7 @@ def bad_leverage(sample: Sample, predictors: Predictors, suspects: Ints) -> Ints
             verdict = _judge(sample, predictors, suspects)
         except GpError:  # The fit of all the rows will say what is wrong.
             return bad
-        is_bad = _harmful(verdict)
+        is_bad = verdict.is_bad
         bad, nearest = suspects[is_bad], verdict.leverages[~is_bad].min(initial=np.inf)
         stays = is_bad | (verdict.leverages > max(1.0, REMOTE * nearest))
         if stays.all() or not stays.any():
@@ -86,35 +85,43 @@ def _judge(sample: Sample, predictors: Predictors, suspects: Ints) -> _Verdict:
         from_level = np.where(groups.levels[at] == judged.levels, (roots / groups.lengths[at]) ** 2, np.inf)
     with np.errstate(all="ignore"):
         scaled = (judged.columns[basis.kept] - basis.centres[:, None]) * roots / basis.units[:, None]
-        rows = np.linalg.solve(basis.loadings, scaled.clip(-1e100, 1e100)).T
+        rows = scaled.clip(-1e100, 1e100).T @ np.linalg.inv(basis.loadings).T
         resid = (judged.y - centres) * roots - rows @ fit.coordinates
         leverages = np.vecdot(rows, rows)
         limit = -stdtrit(SCALE_EFFICIENCY * (data.n - data.p), ndtr(-FAR))
         excess = np.nan_to_num(np.abs(resid) / tau / np.sqrt(1 + leverages + from_level) / limit, nan=np.inf)
-    is_off = excess > 1
+    strength = huber.tuning[0] * scale / (description.slopes.mean() * tau)
+    pulls, is_off = rows * np.where(resid > 0, strength, -strength)[:, None], excess > 1
+    tilt = np.sign(fit.resid[np.abs(fit.resid) > limit * tau]).sum() / data.n
+    usual = tilt * (np.minimum(strength, HARMFUL / np.sqrt(leverages.clip(1e-300))) @ rows)
+    if not _harmful(pulls, is_off, usual).any():  # What follows is costly, and could only clear more rows.
+        return _Verdict(np.zeros_like(is_off), leverages)
     evidence = evidence_of(data, fit.resid, scale, description)
-    if is_off.any() and not fit.is_exact and has_unequal_spread(evidence, fit.coordinates, sample, predictors, others):
+    if not fit.is_exact and has_unequal_spread(evidence, fit.coordinates, sample, predictors, others):
         widening = np.linalg.norm(rows @ Sandwich().root(evidence), axis=1) / np.sqrt(leverages.clip(1e-300))
         is_off &= excess > widening  # That is how much wider the errors are on each suspect's side of the data.
-    if not basis.kept.all() and is_off.any():  # A level that only far rows have is theirs to determine.
+    if not basis.kept.all():  # A level that only far rows have is theirs to determine.
         rest = sample.on_rows(others)
         rest.absorb()
         is_off &= is_estimable(rest.columns, basis.kept, judged.columns)
-    strength = huber.tuning[0] * scale / (description.slopes.mean() * tau)
-    return _Verdict(is_off, leverages, rows * np.where(resid > 0, strength, -strength)[:, None])
+    return _Verdict(_harmful(pulls, is_off, usual), leverages)
 
 
-def _harmful(verdict: _Verdict) -> Bools:
+def _harmful(pulls: Floats, is_off: Bools, usual: Floats) -> Bools:
     """The off rows that move the fit, alone or with others that pull the same way.
 
     Rows whose errors are merely wide pull both ways, and cancel. They stay, and the sandwich allows for them.
+    `pulls` has a row for each suspect: how it would move the fit, in standard errors. `usual` is their total
+    pull if they had outliers as often as the other rows have. That much is no harm, and removing it would tilt the fit.
     """
-    pulls = verdict.pulls[verdict.is_off]
+    if not is_off.any():
+        return is_off
+    pulls = pulls[is_off]
     own = np.linalg.norm(pulls, axis=1)
     directions = pulls / own[:, None].clip(1e-300)
     lent = own.clip(max=HARMFUL)  # One wild row must not decide for the others.
-    net = own - lent + directions @ (lent @ directions)
+    net = own - lent + directions @ (lent @ directions - usual)
     gross = own - lent + np.vecdot(directions @ ((directions.T * lent) @ directions), directions)
-    is_bad = verdict.is_off.copy()
-    is_bad[verdict.is_off] = (net > HARMFUL) & (net > AGREEMENT * gross)
+    is_bad = is_off.copy()
+    is_bad[is_off] = (net > HARMFUL) & (net > AGREEMENT * gross)
     return is_bad

@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gpformula.estimators.kernels import MAD_CONSTANT
+from gpformula.estimators.kernels import score
 from gpformula.linalg.arrays import Bools, Floats, Ints
 
 FAR = 3.5  # About one normal value in 2,000 is beyond this many MADs.
@@ -35,7 +35,7 @@ class Predictors:
 
     @cached_property
     def _standardised(self) -> tuple[Floats, Bools]:
-        return robust_scores(np.array(self.numeric, float, ndmin=2))
+        return robust_scores(self.numeric)
 
     @property
     def scores(self) -> Floats:
@@ -55,30 +55,17 @@ class Predictors:
         return farness
 
 
-def _medians(values: Floats) -> Floats:
-    n = values.shape[1]
-    parted = np.partition(values, n // 2, axis=1)
-    upper = parted[:, n // 2]
-    return upper.copy() if n % 2 else 0.5 * upper + 0.5 * parted[:, : n // 2].max(axis=1)
-
-
-def robust_scores(values: Floats) -> tuple[Floats, Bools]:
-    """Overwrite each row of `values` with its scores. Also says which of them are continuous.
-
-    Values that tie with the median are left out of the MAD, so a dummy or a mostly-zero amount has a spread too.
-    """
-    n = values.shape[1]
-    centres = _medians(values)[:, None]
-    values -= centres
-    sizes = np.abs(values)
-    n_tied = (sizes <= 1e-14 * np.abs(centres)).sum(axis=1)
-    spreads = _medians(sizes)
-    if (has_ties := n_tied > 1).any():
-        ordered, ties = np.sort(sizes[has_ties], axis=1), n_tied[has_ties]
-        spreads[has_ties] = np.where(ties < n, ordered[np.arange(len(ties)), (ties + n - 1) // 2], np.inf)
-    with np.errstate(over="ignore"):
-        values /= (spreads / MAD_CONSTANT)[:, None]
-    return values.clip(-FARTHEST, FARTHEST, out=values), n_tied < max(MOST_TIED * n, 2)
+def robust_scores(variables: Floats | Sequence[Floats]) -> tuple[Floats, Bools]:
+    """Each value's distance from its variable's median in MADs, in single precision; and which are continuous."""
+    n = len(variables[0])
+    scores, scratch = np.empty((len(variables), n), np.float32), np.empty((2, n))
+    n_tied = [
+        score(
+            values if values.flags.carray and values.dtype == float else np.array(values, float), FARTHEST, out, scratch
+        )
+        for values, out in zip(variables, scores, strict=True)
+    ]
+    return scores, np.array(n_tied) < max(MOST_TIED * n, 2)
 
 
 def _suspicious_combinations(scores: Floats) -> Floats:
@@ -87,15 +74,18 @@ def _suspicious_combinations(scores: Floats) -> Floats:
     After whitening, such a cluster makes one direction skewed. The power iteration on third moments finds it, from
     the rows that are farthest out and from the overall skewness.
     """
+    scores = (
+        scores.astype(float) if scores.shape[1] < START_CELLS else scores
+    )  # Few rows give ties and exact relations.
     scores -= scores.mean(axis=1, keepdims=True)
     spreads, axes = np.linalg.eigh(scores @ scores.T)
-    varies = spreads > 1e-10 * spreads[-1]
+    varies = spreads > 1e-5 * spreads[-1]
     white = (axes[:, varies] / np.sqrt(spreads[varies])).T @ scores
     squares = np.einsum("ij,ij->j", white, white)
     # The choice is by value and not by rank, so that tied rows are treated alike in any order.
     n_starts = max(LEAST_STARTS, START_CELLS // len(squares))
     edge = np.partition(squares, -n_starts - 1)[-n_starts - 1] if len(squares) > n_starts else 0.0
-    starts = np.flatnonzero(squares > edge * (1 + 1e-9) + 1e-12)
+    starts = np.flatnonzero(squares > edge * (1 + 1e-5))
     directions = np.vstack([white @ squares, white[:, starts].T])
     for _ in range(N_TURNS):
         along = directions @ white

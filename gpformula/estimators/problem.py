@@ -163,6 +163,7 @@ class Regressand:
 @dataclass(frozen=True)
 class Problem(Regressand):
     layout: Layout  # It describes the columns that the basis kept.
+    root_weights: Floats | None = None
 
     @classmethod
     def build(cls, sample: Sample, response: Response, layout: Layout) -> Problem:
@@ -171,7 +172,7 @@ class Problem(Regressand):
         basis = orthonormalise(sample.columns, sample.root_weights, layout.intercept, layout)
         if not basis.kept.all():
             layout = layout.keeping(basis.kept)
-        return cls(basis, response, layout.with_aliases(basis.aliases), groups=groups)
+        return cls(basis, response, layout.with_aliases(basis.aliases), sample.root_weights, groups=groups)
 
     def columns(self, models: Bools) -> Bools:
         return models.take(self.layout.owners, axis=-1)

@@ -22,16 +22,16 @@ REACH = 10.0  # Scores stop at this many MADs, so that one wild value cannot hid
 def _explained(scores: Floats, sizes: Floats) -> Floats:
     """The sums of squares of centred `sizes` that each variable, and each one's absolute value, explains."""
     (q, n), cross, total = scores.shape, np.zeros((2, len(scores))), np.zeros((2, len(scores)))
-    squares = np.zeros(q)
+    squares, single = np.zeros(q), sizes.astype(np.float32)
     for rows in row_blocks(n, q):
         part = scores[:, rows].clip(-REACH, REACH)
         squares += np.einsum("ij,ij->i", part, part)
         for kind in range(2):
-            cross[kind] += part @ sizes[rows]
+            cross[kind] += part @ single[rows]
             total[kind] += part.sum(axis=1)
             np.abs(part, out=part)
     spreads = squares - total**2 / n
-    return (cross**2 / np.where(spreads > 1e-9 * squares, spreads, np.inf)).ravel()
+    return (cross**2 / np.where(spreads > 1e-4 * squares, spreads, np.inf)).ravel()
 
 
 def has_unequal_spread(fit: Evidence, coordinates: Floats, sample: Sample, predictors: Predictors, rows: Ints) -> bool:

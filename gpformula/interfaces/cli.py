@@ -69,6 +69,10 @@ def _registered(context: click.Context, option: click.Parameter, name: str) -> s
     return click.Choice(list(CRITERIA if option.name == "criterion" else ESTIMATORS)).convert(name, option, context)
 
 
+def _ties(_: Any, __: Any, pairs: tuple[tuple[str, str], ...]) -> dict[str, list[str]]:
+    return {term: [others for same, others in pairs if same == term] for term, _ in pairs}
+
+
 def _one_character(_: Any, __: Any, text: str | None) -> str | None:
     text = "\t" if text in ("\\t", "tab") else text
     if text is not None and (len(text) != 1 or not text.isascii() or text in '"\r\n'):
@@ -100,7 +104,9 @@ def main() -> None:
 @main.command()
 @click.argument("formula")
 @click.argument("file", type=click.File("rb"))
-@click.option("--criterion", default=Options.criterion, callback=_registered, help="gp, aic, bic, cp, rfpe or rbic.")
+@click.option(
+    "--criterion", default=Options.criterion, callback=_registered, help="gp, aic, aicc, bic, cp, rfpe or rbic."
+)
 @click.option("--penalty", default=Options.penalty, callback=_number_or_name, help="p1, p2, p3, or a price per column.")
 @click.option("--scale", default=Options.scale, callback=_number_or_name, help="robust, paper, or a known sigma.")
 @click.option(
@@ -110,6 +116,11 @@ def main() -> None:
 @click.option("--cov", type=click.Choice(COVARIANCES), default=Options.cov, help="auto tests for unequal variances.")
 @click.option("--cluster", metavar="COLUMN", help="Groups of rows whose errors may be correlated.")
 @click.option("--force-in", metavar="TERM", multiple=True, help="A term that every model holds; repeatable.")
+@click.option("--exposure", metavar="TERM", multiple=True, help="Forced in, with the terms that predict it.")
+@click.option("--never-together", metavar="'A + B'", multiple=True, help="At most one of these terms; repeatable.")
+@click.option(
+    "--only-with", type=(str, str), metavar="TERM OTHERS", multiple=True, callback=_ties, help="TERM needs OTHERS."
+)
 @click.option("--max-terms", type=int, help="The most terms in a model, forced ones included.")
 @click.option("--n-best", type=int, default=Options.n_best, help="How many models to list.")
 @click.option("--weights", metavar="COLUMN", help="Inverse variances.")
@@ -193,6 +204,8 @@ def _as_json(result: Any, boot: Any) -> str:
         "formula": result.formula,
         "params": result.params.to_dict(),
         "bse": result.best.bse.to_dict(),
+        "pvalues": result.pvalues.to_dict(),
+        "conf_int": result.conf_int().T.to_dict("list"),
         "scale": result.best.scale,
         "nobs": result.best.nobs,
         "n_dropped": len(result.dropped_rows),

@@ -12,6 +12,7 @@ Bools = NDArray[np.bool_]
 
 # A kernel's arguments also state their number of axes. They must be C-contiguous.
 Vector = Annotated[Floats, "f8[:]"]
+SingleVector = Annotated[Floats, "f4[:]"]
 Matrix = Annotated[Floats, "f8[:,:]"]
 IntVector = Annotated[Ints, "i8[:]"]
 IntMatrix = Annotated[Ints, "i8[:,:]"]

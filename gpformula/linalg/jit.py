@@ -18,7 +18,7 @@ int64: Callable[[int], int] = np.int64  # type: ignore[assignment]
 
 # Sums may be reordered, which lets them vectorise; infinities and NaN keep their meaning.
 _FLAGS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}, "no_cfunc_wrapper": True}
-_SCALARS = {"f8": numba.float64, "i8": numba.int64, "i1": numba.int8, "b1": numba.boolean}
+_SCALARS = {"f8": numba.float64, "f4": numba.float32, "i8": numba.int64, "i1": numba.int8, "b1": numba.boolean}
 
 
 class _Announcer(event.Listener):

@@ -10,7 +10,7 @@ import pandas as pd
 
 from gpformula.errors import counted, listing, rows_phrase
 from gpformula.inference.coefficients import Coefficients
-from gpformula.report.layout import Block, Summary, Table, fixed, numbers
+from gpformula.report.layout import Block, Summary, Table, fixed, numbers, p_value
 from gpformula.results.records import OUTLYING, Analysis, BootstrapRecord, FitRecord, Places, SelectionRecord
 
 MOST_MODELS = 10
@@ -48,10 +48,6 @@ def _how_many(n_models: int | None, n_terms: int) -> str:
     return f"{'' if n_models.bit_count() == 1 else 'about '}2^{math.log2(n_models):.0f} models"
 
 
-def _p_value(p: float) -> str:
-    return "<2e-16" if p < 2e-16 else f"{p:.1e}" if p < 1e-3 else f"{p:.4f}"
-
-
 def _residuals(fit: FitRecord) -> list[Block]:
     quartiles = np.quantile(fit.weighted_resid[fit.model.analysis.used], [0, 0.25, 0.5, 0.75, 1])
     typical = np.abs(quartiles).max() if fit.is_exact else fit.scale
@@ -75,7 +71,7 @@ def _coefficients(table: Coefficients, fit: FitRecord) -> list[Block]:
         zip(table.names[shown], table.statistics[shown], table.pvalues()[shown], strict=True)
     ):
         stars = next((mark for level, mark in ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, ".")) if p < level), "")
-        tests = [fixed(t), _p_value(p), stars] if with_tests else ["", "", ""]
+        tests = [fixed(t), p_value(p), stars] if with_tests else ["", "", ""]
         rows.append([shown_name(name), figures[at], figures[count + at], *tests])
     legend = ["---", "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"] if with_tests else []
     return [

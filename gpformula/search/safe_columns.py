@@ -34,7 +34,7 @@ def made_safe(columns: Floats, is_robust: bool) -> tuple[Floats, Ints]:
     totals, count = np.sum([sizes for sizes, _ in found], axis=0), sum(count for _, count in found)
     if count < FEWEST_TO_JUDGE:
         return safe, np.empty(0, np.intp)
-    is_remote = (totals > REMOTE * np.median(totals)) & (robust_scores(totals[None].copy())[0][0] > FAR)
+    is_remote = (totals > REMOTE * np.median(totals)) & (robust_scores([totals])[0][0] > FAR)
     return safe, np.flatnonzero(is_remote)
 
 

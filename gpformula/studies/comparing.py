@@ -6,18 +6,22 @@ import numpy as np
 import pandas as pd
 
 from gpformula.criteria.criteria import CRITERIA, Aic
+from gpformula.criteria.objective import Objective
 from gpformula.errors import GpError, warn
+from gpformula.estimators.covariances import Covariance
+from gpformula.estimators.fitting import Fitter
 from gpformula.inference.selections import searched_regression
 from gpformula.options import MAX_ENUMERATED
-from gpformula.results.records import Analysis, Places
-from gpformula.selecting.entry import Outcome, select
+from gpformula.results.records import Analysis, Places, SelectionRecord
+from gpformula.search.search import Ranking, search
+from gpformula.selecting.entry import select
 from gpformula.selecting.method import Method
 from gpformula.selecting.preparing import TooWide, prepare
-from gpformula.selecting.reference import Shared
+from gpformula.selecting.reference import Reference, Shared
 from gpformula.selecting.regression import Regression
 
 COMPARE_CELLS = 200_000_000  # Fitting this many subsets times rows times columns takes some seconds.
-SECOND_OPINION_SECONDS = 2.0  # A summary must not wait longer for a remark.
+SECOND_OPINION_PATIENCE = 0.1  # A summary must not wait long for a remark.
 
 
 def compare(analysis: Analysis) -> pd.DataFrame:
@@ -36,8 +40,13 @@ def compare(analysis: Analysis) -> pd.DataFrame:
         except TooWide:
             skipped[name] = "they need the full model's fit, and the design is too wide for one"
             continue
+        except GpError as error:
+            if name == analysis.options.criterion:
+                raise
+            skipped[name] = str(error).rstrip(".")
+            continue
         size = outcome.objective.sizes(outcome.ranking.models)[0]
-        terms = analysis.design.names_of(_winner(analysis, outcome))
+        terms = analysis.design.names_of(_winner(analysis, outcome.objective, outcome.ranking))
         rows[name] = method.estimator.name, terms, size, outcome.score, outcome.ranking.optimal
     for reason in dict.fromkeys(skipped.values()):
         warn(f"Skipped {' and '.join(name for name in skipped if skipped[name] == reason)}: {reason}.")
@@ -45,8 +54,8 @@ def compare(analysis: Analysis) -> pd.DataFrame:
     return pd.DataFrame(rows.values(), pd.Index(list(rows), name="criterion"), columns)
 
 
-def _winner(analysis: Analysis, outcome: Outcome) -> Places:
-    return tuple(np.flatnonzero(analysis.holds(outcome.objective.layout, outcome.ranking.models[:1])).tolist())
+def _winner(analysis: Analysis, objective: Objective, ranking: Ranking) -> Places:
+    return tuple(np.flatnonzero(analysis.holds(objective.layout, ranking.models[:1])).tolist())
 
 
 def _is_listable(regression: Regression, method: Method, shared: Shared) -> bool:
@@ -55,14 +64,22 @@ def _is_listable(regression: Regression, method: Method, shared: Shared) -> bool
     return (objective.layout.n_subsets or np.inf) <= most
 
 
-def least_squares_choice(analysis: Analysis) -> Places | None:
-    """The terms that the same criterion selects with least squares; None if that is not quickly proven."""
+def least_squares_choice(record: SelectionRecord, reference: Reference) -> Places | None:
+    """What the same criterion and covariance select with least squares on every row; None if it is not soon proven."""
+    analysis, problem = record.analysis, reference.fitter.problem
     if not analysis.method.estimator.is_robust or analysis.is_exact:
         return None
-    quickly = {"n_best": 1, "backend": "numba", "time_limit": SECOND_OPINION_SECONDS, "progress": False}
-    method = Method.of(replace(analysis.options, estimator="ols", tuning=None, **quickly))  # type: ignore[arg-type]
+    cov = "sandwich" if record.is_wald or analysis.design.clusters is not None else "classical"
+    options = replace(analysis.options, estimator="ols", tuning=None, cov=cov, n_best=1, backend="numba")
+    method = replace(Method.of(replace(options, time_limit="auto", progress=False)), patience=SECOND_OPINION_PATIENCE)
     try:
-        outcome = select(searched_regression(analysis), method)
+        if problem.n == analysis.design.n and not analysis.is_screened:  # The selection's own basis serves.
+            covariance = reference.covariance if record.is_wald else Covariance()
+            objective = method.objective(Fitter(problem, method.estimator), covariance)
+            ranking = search(objective, 1, **method.clock)
+        else:
+            outcome = select(searched_regression(analysis), method)
+            objective, ranking = outcome.objective, outcome.ranking
     except GpError:  # An outlier too large for squares is no reason to withhold the robust result.
         return None
-    return _winner(analysis, outcome) if outcome.ranking.optimal else None
+    return _winner(analysis, objective, ranking) if ranking.optimal else None

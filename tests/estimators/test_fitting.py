@@ -18,7 +18,7 @@ ROBUST = pytest.mark.parametrize("estimator", ["auto", "huber", "bisquare", "ham
 
 def test_median():
     rng = np.random.default_rng(0)
-    for n in [*range(1, 40), 1000, 4097]:
+    for n in [*range(1, 40), 1000, 4097, 9000, 30_001]:
         for values in (rng.standard_cauchy(n), rng.integers(-3, 3, n).astype(float), np.arange(float(n))):
             assert median_size(values) == np.median(np.abs(values))
 

@@ -109,3 +109,12 @@ def test_farness_is_judged_on_the_variables():
 
     for formula in ("y ~ x1 + I(x1^2) + x2", "y ~ bs(x1, df=4) + x2", "y ~ x1 * x2"):
         np.testing.assert_allclose(distances(formula), distances("y ~ x1 + x2"))
+
+
+def test_far_rows_keep_their_share_of_one_sided_outliers():
+    """Setting aside only those among the far rows would bias the slopes."""
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.lognormal(size=(30_000, 3)), columns=list("abc"))
+    data["y"] = data.a + rng.standard_normal(30_000) + 50 * (rng.random(30_000) < 0.1)
+    result = gp_select("y ~ .", data)
+    assert result.selected == ("a",) and len(result.set_aside) < 5
