@@ -1,6 +1,6 @@
 """The options of a selection, checked once for every interface."""
 
-import math
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -23,7 +23,7 @@ Penalty = str | float | Callable[[int, int, int], float]
 
 
 def is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    return isinstance(value, Real) and not isinstance(value, bool) and abs(value) <= sys.float_info.max  # type: ignore[operator]
 
 
 def whole(value: Any) -> Any:
@@ -71,7 +71,7 @@ class Options:
         if self.n_best is not None:
             check_count("n_best", self.n_best, 1, ", or None for every subset")
         limit: Any = self.time_limit
-        if not (float(limit) >= 0 if isinstance(limit, Real) else limit is None or str(limit) == "auto"):
+        if not (limit >= 0 if is_number(limit) else limit is None or str(limit) in ("auto", "inf")):
             raise GpError(f"time_limit={limit!r} is not allowed. Use a number of seconds, 'auto' or None.")
         if not (self.progress is None or isinstance(self.progress, bool)):
             raise GpError(f"progress={self.progress!r} is not allowed. Use True, False or None.")

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from gpformula.design.design import Design
 from gpformula.errors import GpError
@@ -23,11 +25,12 @@ class Constraints:
     @classmethod
     def read(cls, design: Design, force_in: Any, exposure: Any, never_together: Any, only_with: Any) -> Constraints:
         """From `gp_select`'s options of the same names."""
-        if not isinstance(only_with or {}, Mapping):
+        only_with = {} if only_with is None else only_with
+        if not isinstance(only_with, Mapping):
             raise GpError(f"only_with={only_with!r} is not allowed. Use a dict, such as {{'I(x^2)': 'x'}}.")
         ties = [
             (place, design.find_terms(others, "only_with"))
-            for term, others in (only_with or {}).items()
+            for term, others in only_with.items()
             for place in design.find_terms(term, "only_with")
         ]
         return cls(
@@ -44,7 +47,7 @@ class Constraints:
 
 def _groups(design: Design, given: Any) -> tuple[Places, ...]:
     """Several groups, or one: [("a", "b"), ("c", "d")], ["a + b", "c + d"] or ["a", "b"]."""
-    items = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    items = [given] if isinstance(given, str) or not np.iterable(given) else list(given)
     groups = [design.find_terms(item, "never_together") for item in items]
     if items and all(isinstance(item, str) and len(group) == 1 for item, group in zip(items, groups, strict=True)):
         groups = [design.find_terms(items, "never_together")]

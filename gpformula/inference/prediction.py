@@ -43,7 +43,8 @@ def predict(fit: FitRecord, new: Any, interval: str | None, alpha: float, weight
 def _with_new_error(fit: FitRecord, margin: Floats, sizes: Any, alpha: float) -> tuple[Floats, Floats]:
     """The fit's own margin and a new error's are independent, so they add as squares."""
     analysis = fit.model.analysis
-    if analysis.method.estimator.is_robust or not analysis.covariance.is_classical:
+    is_empirical = analysis.method.estimator.is_robust or not analysis.covariance.is_classical
+    if is_empirical and not analysis.has_normal_limits:
         low, middle, high = error_limits(fit, alpha)
     else:  # This is R's predict.lm, which takes the errors to be normal.
         high = t_quantile(fit.df_tests, alpha) * fit.tau

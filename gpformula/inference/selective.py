@@ -58,7 +58,7 @@ def after_selection(record: SelectionRecord, reference: Reference, best: FitReco
     if record.analysis.is_exact or best.is_exact or not len(best.params):
         return plain
     layout, exposure = objective.layout, record.analysis.constraints.exposure
-    winner = layout.completed((layout.positions >= 0) & record.holds[0][layout.positions])
+    winner = layout.completed(np.r_[record.holds[0], False][layout.positions])
     steps = objective.metric.flatten(_steps(reference, best, plain.errors) / objective.unit)
     remark = REMARK
     if exposure:  # Double selection is what makes its plain interval right.

@@ -68,6 +68,7 @@ class GpRegressor(RegressorMixin, BaseEstimator):
         cov: str = Options.cov,
         cluster: str | None = None,
         force_in: str | Iterable[str] = (),
+        exposure: str | Iterable[str] = (),
         never_together: Iterable[Iterable[str]] = (),
         only_with: Mapping[str, str | Iterable[str]] | None = None,
         max_terms: int | None = Options.max_terms,
@@ -88,6 +89,7 @@ class GpRegressor(RegressorMixin, BaseEstimator):
         self.cov = cov
         self.cluster = cluster
         self.force_in = force_in
+        self.exposure = exposure
         self.never_together = never_together
         self.only_with = only_with
         self.max_terms = max_terms

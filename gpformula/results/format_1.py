@@ -92,6 +92,7 @@ def _index(parts: list[dict[str, Any]], names: list[Any]) -> pd.Index:
 def _record(state: dict[str, Any]) -> dict[str, Any]:
     analysis = {name: state[name] for name in ("full_fitted", "full_scale")}
     analysis |= {"constraints": {"force_in": state["forced"]}, "set_aside": np.empty(0, np.intp), "cov": "classical"}
+    analysis["has_normal_limits"] = True
     own = state["own"]
     if state["kind"] == "fit":
         return {"analysis": analysis, "places": own["places"], "start": own["fitted"]}

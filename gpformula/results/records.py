@@ -36,6 +36,7 @@ class Analysis:
     cov: str  # The name of the covariance that was used.
     anchor: Places | None = None  # If the terms were screened, the sparse model whose fit stands in for the full one.
     absorbed: int | None = None  # This forced factor is fitted without columns, and the search does not see it.
+    has_normal_limits: bool = False  # It was saved with prediction limits for normal errors, and keeps them.
 
     def holds(self, layout: Layout, models: Bools) -> Bools:
         """The search's models, with a column for each of the formula's terms."""

@@ -61,9 +61,9 @@ class Method:
     def clock(self) -> dict[str, Any]:
         """The keywords that limit a search that starts now."""
         limit = self.options.time_limit
-        if isinstance(limit, str):
+        if limit == "auto":
             return {"deadline": monotonic() + DEFAULT_SECONDS * self.patience / PATIENCE, "patience": self.patience}
-        return {"deadline": math.inf if limit is None else monotonic() + limit}
+        return {"deadline": math.inf if limit is None else monotonic() + float(limit)}
 
     def objective(self, fitter: Fitter, covariance: Covariance) -> Objective:
         if fitter.full.is_exact:

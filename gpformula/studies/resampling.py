@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpformula.errors import GpError
+from gpformula.formula.borrowed import MissingFunction
 from gpformula.linalg.arrays import Bools, Floats, Ints
 from gpformula.selecting.entry import select
 from gpformula.selecting.method import Method
@@ -73,7 +74,9 @@ class Resampler:
             if outcome.objective.fitter.full.is_exact and not self.is_exact:
                 return "an exact fit"
             coefficients, determined = outcome.coefficients(resample)
-        except GpError:
+        except GpError as error:
+            if isinstance(error.__cause__, MissingFunction):  # The resample is not at fault.
+                raise error.__cause__ from None
             return "no usable fit"
         has_lost = bool((self.informative & ~outcome.objective.fitter.problem.basis.kept).any())
         undetermined = self._undetermined(resample, determined)

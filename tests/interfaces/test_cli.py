@@ -3,6 +3,7 @@ import io
 import json
 import ntpath
 import os
+import re
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -14,6 +15,8 @@ import pytest
 from click.testing import CliRunner
 
 from gpformula import __version__, gp_select
+from gpformula.criteria.criteria import CRITERIA
+from gpformula.estimators.estimators import ESTIMATORS
 from gpformula.interfaces.cli import main
 
 
@@ -247,3 +250,20 @@ def test_the_paper(tmp_path):
     for part in ("Table 1", "Table 2", "794", "supersets", "Growing n", "L2 efficiency", "Bootstrap"):
         assert part in outcome.stdout
     assert max(map(len, outcome.stdout.splitlines())) <= 80
+
+
+def test_the_statistical_options(mixed):
+    text = mixed.assign(site=np.arange(120) // 6).to_csv(index=False)
+    options = ["--cluster", "site", "--exposure", "c", "--never-together", "a + b", "--only-with", "f", "g", "--json"]
+    answer = json.loads(CliRunner().invoke(main, ["select", "y ~ .", "-", *options], input=text).stdout)
+    result = gp_select(
+        "y ~ .", mixed, cluster=np.arange(120) // 6, exposure="c", never_together=[("a", "b")], only_with={"f": "g"}
+    )
+    assert (answer["selected"], answer["cov"], answer["set_aside"]) == (list(result.selected), "cluster", [])
+    assert answer["pvalues"] == pytest.approx(result.pvalues.to_dict())
+    assert answer["conf_int"]["c"] == pytest.approx(result.conf_int().loc["c"].tolist())
+
+
+def test_the_help_names_every_estimator_and_criterion():
+    words = re.findall(r"\w+", CliRunner().invoke(main, ["select", "--help"]).stdout)
+    assert {*CRITERIA, *ESTIMATORS} <= set(words)

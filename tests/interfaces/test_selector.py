@@ -1,8 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.linear_model import HuberRegressor
 from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.estimator_checks import check_estimator
 
 from gpformula import GpError, GpSelector, gp_select
@@ -10,7 +13,9 @@ from gpformula import GpError, GpSelector, gp_select
 
 @pytest.mark.filterwarnings("ignore")
 def test_check_estimator():
-    statuses = [check["status"] for check in check_estimator(GpSelector())]
+    why = "The weights are inverse variances, and not counts of repeated rows."
+    expected = {f"check_sample_weight_equivalence_on_{kind}_data": why for kind in ("dense", "sparse")}
+    statuses = [check["status"] for check in check_estimator(GpSelector(), expected_failed_checks=expected)]
     assert statuses.count("passed") > 40 and "failed" not in statuses
 
 
@@ -31,3 +36,12 @@ def test_in_a_pipeline(data):
     assert all(list(fold[0].get_support(indices=True)) == [0, 2] for fold in folds)
     with pytest.raises(GpError, match="NaN"):
         GpSelector().fit(x * np.nan, y)
+
+
+def test_weights_and_the_output_of_a_default_one_hot_encoder(mixed):
+    dummies = OneHotEncoder().fit_transform(mixed[["f", "g"]])
+    x, weights = sparse.hstack([mixed[["a", "b"]], dummies]), np.arange(120) % 4
+    selector = GpSelector().fit(x, mixed.y, sample_weight=weights)
+    result = gp_select("y ~ .", pd.DataFrame(x.toarray()).add_prefix("x").assign(y=mixed.y), weights=weights)
+    assert tuple(selector.get_feature_names_out()) == result.selected == ("x0", "x1", "x3")
+    np.testing.assert_allclose(selector.coef_[selector.support_], result.params[1:])

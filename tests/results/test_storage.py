@@ -112,6 +112,11 @@ def test_release_0_1_opens_with_its_numbers(name):
     exchange.check(name, OLD_VERSION, *OLD[name])
 
 
+def test_a_bootstrap_asks_for_a_penalty_that_was_not_saved():
+    with pytest.raises(GpError, match=r"with_context\(penalty=f\)"):
+        pickle.loads(OLD["penalty"][0])[0].bootstrap(3, seed=0)
+
+
 def test_release_0_1s_bytecode_is_never_made_into_code():
     code = """
 import lzma, pickle, sys
