@@ -223,7 +223,10 @@ def _plot(held: Held, arguments: list[Any], options: Any, inches: list[float], d
     canvas = FigureCanvasAgg(figure)
     _checked_call("plot", held.result.plot, arguments, _options(options) | {"ax": figure.subplots()})
     if file is not None:
-        return figure.savefig(file)
+        try:
+            return figure.savefig(file)
+        except (OSError, ValueError) as error:
+            raise GpError(f"The plot cannot be written to '{file}': {error}") from None
     canvas.draw()
     pixels = np.asarray(canvas.buffer_rgba())
     return {"size": list(pixels.shape[:2]), "pixels": pixels.view(np.int32).ravel().copy()}

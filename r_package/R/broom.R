@@ -17,20 +17,12 @@ augment.gp_result <- function(x, data = NULL, newdata = NULL, interval = "none",
   if (!is.null(newdata)) return(beside(as_frame(newdata, "newdata"), predicted(newdata)))
   found <- unpack(ask("augment", held(checked(x, c("gp_selection", "gp_fit")))))
   own <- model_of(x)$data
-  data <- if (is.null(data)) model_columns(x) else as_frame(data, "data")
+  data <- if (is.null(data)) fitted_columns(model_of(x), all.vars(formula(x))) else as_frame(data, "data")
   if (nrow(data) != nrow(own)) {
     refuse("`data` must be the ", nrow(own), " rows that gp_select() was given. For other rows, use `newdata`.")
   }
   if (length(found$rows) < nrow(data)) data <- as.data.frame(data)[found$rows, , drop = FALSE]
   beside(data, c(if (!identical(interval, "none")) predicted(NULL), found$added))
-}
-
-# The columns that the model uses, from the data or from beside it.
-model_columns <- function(x) {
-  data <- model_of(x)$data
-  outside <- Filter(function(value) is.atomic(value) && NROW(value) == nrow(data), as.list(model_of(x)$env))
-  data[names(outside)] <- outside
-  data[intersect(all.vars(formula(x)), names(data))]
 }
 
 beside <- function(data, added) {

@@ -140,40 +140,9 @@ new_piece <- function(expr, value, data, env) {
     stand_in = if (length(keys) > 1) as.call(c(quote(cbind), symbols)) else symbols[[1]],
     # New rows must bring these. Finding the fitted rows' values in their place would give wrong predictions.
     inputs = Filter(function(name) name %in% names(data) || has_rows(get0(name, env)), free_names(expr, FALSE)),
-    # This is how a package's basis keeps its knots for new rows.
-    for_new_rows = if (varies && is.call(expr)) stats::makepredictcall(value, expr) else expr
+    # This is how a package's basis keeps its knots for new rows. Some methods fail on a wrapper that they cannot see.
+    for_new_rows = if (is.call(expr)) tryCatch(stats::makepredictcall(value, expr), error = function(error) expr) else expr
   )
-}
-
-# The new rows' columns, with those of the pieces that are `needed`.
-columns_for_new_rows <- function(model, newdata, needed) {
-  columns <- as.list(newdata)
-  for (piece in model$pieces) {
-    if (!piece$varies || !any(piece$keys %in% needed)) next
-    if (length(absent <- setdiff(piece$inputs, names(newdata)))) {
-      refuse("The model needs the column '", absent[1], "', which `newdata` lacks.")
-    }
-    value <- compute(piece$for_new_rows, like_fitted(newdata, model$data, piece$inputs), model$env)
-    if (NROW(value) != nrow(newdata) || NCOL(value) != length(piece$keys)) {
-      refuse(
-        piece$label, " has ", NROW(value), " rows and ", NCOL(value), " columns for `newdata`, where ", nrow(newdata),
-        " and ", length(piece$keys), " are needed. Make it a column of the data, and select again."
-      )
-    }
-    columns[piece$keys] <- columns_of(value)
-  }
-  columns
-}
-
-# A function of a factor may read its codes, so new rows get the fitted levels first.
-like_fitted <- function(newdata, data, names) {
-  for (name in intersect(names, names(data))) {
-    if (is.factor(fitted <- data[[name]]) && !identical(levels(fitted), levels(newdata[[name]]))) {
-      values <- as.character(newdata[[name]])
-      newdata[[name]] <- factor(values, union(levels(fitted), values), ordered = is.ordered(fitted))
-    }
-  }
-  newdata
 }
 
 # An option that names terms, such as force_in = ~ a + f(x) or "f(x)", in the spelling that Python got.

@@ -45,6 +45,20 @@ test_that("new rows must bring a vector from outside the data, and the fitted le
   expect_equal(predict(fit, data.frame(z = 0, grade = "top"))[[1]], sum(coef(fit) * c(1, 0, 3)))
 })
 
+test_that("a function that mixes rows is refused for new ones, but a lag and a package's basis are not", {
+  centred <- function(v) v - mean(v)
+  hidden <- function(v) splines::ns(v, 2)
+  for (formula in c(mpg ~ centred(wt), mpg ~ hidden(wt), mpg ~ rank(wt))) {
+    fit <- full_ols(formula, mtcars)
+    expect_error(predict(fit, mtcars[1:9, ]), "depends on other rows", class = "gpformula_error")
+    expect_equal(predict(fit, mtcars), fitted(fit))
+  }
+  lagged <- function(v) c(NA, v[-length(v)])
+  expect_like_lm(mpg ~ lagged(wt), mtcars)
+  ns <- function(...) splines::ns(...)
+  expect_like_lm(mpg ~ ns(wt, 2), mtcars)
+})
+
 test_that("predictions need only the chosen terms, and outlast a change of the user's variables", {
   power <- 2
   raised <- function(v) v^power
