@@ -38,7 +38,9 @@ def attempt(formula, data, time_limit):
     messages = []
     for outcome in ("first call", "second call"):
         try:
-            return outcome, "\n".join([*messages, str(gp_select(formula, data, time_limit=time_limit or "auto").summary())])
+            return outcome, "\n".join(
+                [*messages, str(gp_select(formula, data, time_limit=time_limit or "auto").summary())]
+            )
         except GpError as error:
             messages.append(str(error))
             response, formula = formula.split(" ~ ")[0], str(error).splitlines()[-1]

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from gpformula.report.study_plots import plot_simulation
     from gpformula.studies.simulation import gp_simulate
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # GpSelector and GpRegressor are public too, but `import *` must work without scikit-learn.
 __all__ = [

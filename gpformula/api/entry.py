@@ -48,7 +48,7 @@ def gp_select(
     formula : str
         The full model, in R's or patsy's spelling. It is code: never pass text that you do not trust.
     data : pandas or polars DataFrame, or dict of columns
-    criterion : {"gp", "aic", "bic", "cp", "rfpe", "rbic"}
+    criterion : {"gp", "aic", "aicc", "bic", "cp", "rfpe", "rbic"}
         The smallest value wins. AIC, BIC and Cp fit by least squares.
     penalty : {"p3", "p2", "p1"}, float or callable
         G_p's price of a model with p of k columns and t of m terms.

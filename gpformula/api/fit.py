@@ -139,7 +139,7 @@ class Fit(Holder[Model]):
         """Predictions for new rows, or for the fitted ones, as a Series with their index.
 
         With `interval="confidence"` or `"prediction"`, a DataFrame of `fit`, `lwr` and `upr`. A prediction
-        interval is for a row that is not an outlier, and after a weighted fit it needs the new rows' `weights`.
+        interval follows the residuals' own distribution, and after a weighted fit it needs the new rows' `weights`.
         A level that the fit did not have is an `"error"`, gives a `"missing"` prediction, or gets the
         `"average"` over the fitted rows' levels, as `unseen` says.
         """
