@@ -19,11 +19,12 @@ def errors(rng, n):
     return noise
 
 
-def standard(rng, n, m, rho=0.5):
+def standard(rng, n, m, rho=0.5, is_skewed=False):
     """A random fifth of the predictors is active, with coefficients of size 0.5 to 1.5."""
     beta = np.zeros(m)
     beta[rng.choice(m, m // 5, replace=False)] = rng.choice([-1, 1], m // 5) * rng.uniform(0.5, 1.5, m // 5)
     x, names = predictors(rng, n, m, rho), [f"x{j}" for j in range(m)]
+    x = np.exp(x) if is_skewed else x
     frame = pd.DataFrame(x.T, columns=names, copy=False).assign(y=1 + beta @ x + errors(rng, n))
     return "y ~ " + " + ".join(names), frame
 
