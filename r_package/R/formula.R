@@ -22,7 +22,8 @@ is_standard <- function(name, env, mode = "any") {
 is_known_call <- function(expr, env) {
   head <- expr[[1]]
   if (is_call_to(head, "::")) {
-    return(as.character(head[[2]]) %in% c("base", "stats", "splines") && as.character(head[[3]]) %in% vocabulary()$functions)
+    is_rs_own <- as.character(head[[2]]) %in% c("base", "stats", "splines")
+    return(is_rs_own && as.character(head[[3]]) %in% vocabulary()$functions)
   }
   if (!is.name(head)) return(FALSE)
   name <- as.character(head)
@@ -141,7 +142,7 @@ new_piece <- function(expr, value, data, env) {
     # New rows must bring these. Finding the fitted rows' values in their place would give wrong predictions.
     inputs = Filter(function(name) name %in% names(data) || has_rows(get0(name, env)), free_names(expr, FALSE)),
     # This is how a package's basis keeps its knots for new rows. Some methods fail on a wrapper that they cannot see.
-    for_new_rows = if (is.call(expr)) tryCatch(stats::makepredictcall(value, expr), error = function(error) expr) else expr
+    for_new_rows = if (!is.call(expr)) expr else tryCatch(stats::makepredictcall(value, expr), error = function(e) expr)
   )
 }
 

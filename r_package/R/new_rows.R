@@ -15,7 +15,8 @@ columns_for_new_rows <- function(model, newdata, needed) {
     if (!is_same && mixes_rows(piece, fitted, model$env)) {
       refuse(
         piece$label, " depends on other rows than its own, so it would mean something else for `newdata`. Make it a ",
-        "column of both frames; or write scale(), mean(), poly() or ns() in the formula itself, which keeps what they learn."
+        "column of both frames; or write scale(), mean(), poly() or ns() in the formula itself, which keeps ",
+        "what they learn."
       )
     }
     value <- compute(piece$for_new_rows, like_fitted(newdata, fitted), model$env)

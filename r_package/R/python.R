@@ -56,7 +56,8 @@ has_chosen_python <- function() {
   # Merely asking would otherwise make reticulate download a Python of its own.
   before <- Sys.getenv("RETICULATE_USE_MANAGED_VENV", NA)
   Sys.setenv(RETICULATE_USE_MANAGED_VENV = "no")
-  on.exit(if (is.na(before)) Sys.unsetenv("RETICULATE_USE_MANAGED_VENV") else Sys.setenv(RETICULATE_USE_MANAGED_VENV = before))
+  on.exit(Sys.unsetenv("RETICULATE_USE_MANAGED_VENV"))
+  if (!is.na(before)) on.exit(Sys.setenv(RETICULATE_USE_MANAGED_VENV = before))
   found <- tryCatch(suppressWarnings(reticulate::py_discover_config("gpformula")), error = function(error) NULL)
   any(grepl("use_python()", found$forced, fixed = TRUE)) ||
     (!is.null(found$required_module_path) && !is.null(found$libpython))

@@ -41,7 +41,7 @@ as_rlm <- function(x) {
     )
   }
   if (!isTRUE(all.equal(sort(unname(coef(fit))), sort(unname(coef(x))), tolerance = 1e-5))) {
-    caution("The rlm object has the same fitted values, but R codes or scales a term in another way, so its coefficients differ.")
+    caution("The rlm object has the same fit but other coefficients, as R codes or scales a term in another way.")
   }
   fit$call <- as.call(c(
     quote(MASS::rlm), list(formula = formula), as.list(model$call)[names(model$call) == "data"], rows, settings,
@@ -66,11 +66,11 @@ rlm_frame <- function(formula, data, rows) {
   on.exit(Sys.setlocale("LC_COLLATE", collation))
   Sys.setlocale("LC_COLLATE", "C")  # Text's levels are in the order of its code points.
   terms <- stats::terms(formula)
-  # poly() stops at a missing value, so each basis is learnt from the rows that have its columns.
+  # poly() stops at a missing value, so its basis is learnt from the rows that have its columns.
   learnt <- lapply(as.list(attr(terms, "variables"))[-1], function(variable) {
-    if (!is_call_to(variable, "poly")) return(stats::makepredictcall(eval(variable, data, environment(formula)), variable))
     columns <- data[intersect(all.vars(variable), names(data))]
-    stats::makepredictcall(eval(variable, stats::na.omit(columns), environment(formula)), variable)
+    if (is_call_to(variable, "poly")) columns <- stats::na.omit(columns)
+    stats::makepredictcall(eval(variable, columns, environment(formula)), variable)
   })
   attr(terms, "predvars") <- as.call(c(quote(list), learnt))
   frame <- eval(as.call(c(

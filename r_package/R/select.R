@@ -65,7 +65,9 @@ by_row_option <- function(expr, promise, data, env, hidden = NULL) {
   value <- if (!is_call_to(expr, "~") && any(free_names(expr, FALSE) %in% names(data))) {
     compute(expr, data, env)
   } else {
-    tryCatch(promise, error = function(error) refuse(code_of(expr), " could not be computed: ", conditionMessage(error)))
+    tryCatch(promise, error = function(error) {
+      refuse(code_of(expr), " could not be computed: ", conditionMessage(error))
+    })
   }
   option <- as.character(substitute(promise))
   one_column <- function() refuse("`", option, "` takes one column. To combine several groups, use interaction(a, b).")
@@ -76,9 +78,12 @@ by_row_option <- function(expr, promise, data, env, hidden = NULL) {
   }
   if (NCOL(value) > 1) one_column()
   if (is.data.frame(value)) value <- value[[1]]
-  if (!(is.null(value) || is.atomic(value))) refuse("`", option, "` must be a column, but ", code_of(expr), " is a ", class(value)[1], ".")
+  if (!(is.null(value) || is.atomic(value))) {
+    refuse("`", option, "` must be a column, but ", code_of(expr), " is a ", class(value)[1], ".")
+  }
   if (is.character(value) && length(value) == 1 && value %in% hidden) return(data[[value]])
-  for (name in setdiff(intersect(c(all.vars(expr), unlist(Filter(is.character, as.list(expr)))), names(data)), hidden)) {
+  mentioned <- c(all.vars(expr), if (is.call(expr)) unlist(Filter(is.character, as.list(expr))))
+  for (name in setdiff(intersect(mentioned, names(data)), hidden)) {
     if (identical(data[[name]], value)) return(name)
   }
   value
@@ -105,7 +110,8 @@ gp_table <- function(..., names = NULL, labels = NULL, conf.int = FALSE, conf.le
   is_result <- vapply(given, inherits, NA, c("gp_selection", "gp_fit", "gp_average"))
   options <- split_arguments(given[!is_result])
   if (length(options$positional)) refuse("gp_table() takes selections, fits and averages, and options by name.")
-  if (is.null(names) && any(is_result) && all(nzchar(base::names(given)[is_result]))) names <- base::names(given)[is_result]
+  headings <- base::names(given)[is_result]
+  if (is.null(names) && length(headings) && all(nzchar(headings))) names <- headings
   options <- c(options$named, list(names = names, conf_int = conf.int, alpha = alpha_of(conf.level)))
   unpack(ask("table", lapply(unname(given[is_result]), held), as.list(labels), options))
 }

@@ -38,7 +38,9 @@ snapshot <- function(names, env, homes = new.env()) {
 }
 
 self_contained <- function(value, homes = new.env()) {
-  if (is.list(value) && !is.object(value)) return(rapply(value, self_contained, "function", how = "replace", homes = homes))
+  if (is.list(value) && !is.object(value)) {
+    return(rapply(value, self_contained, "function", how = "replace", homes = homes))
+  }
   is_users <- typeof(value) == "closure" && !isNamespace(environment(value))
   if (!is_users || exists("...", environment(value), inherits = FALSE)) return(value)
   uses <- free_names(call("function", formals(value), body(value)))
