@@ -30,8 +30,7 @@ def with_confounders(design: Design, method: Method, constraints: Constraints) -
     if not constraints.exposure:
         return constraints
     options = replace(method.options, n_best=1, scale="robust")  # Any other scale is in the response's units.
-    layout = search_coding(design, constraints, options.max_terms)[1]
-    required, allowed = layout.terms(layout.required), layout.terms(layout.required | layout.is_open)
+    required, allowed = _required_and_allowed(design, constraints, method)
     found: set[int] = set()
     for place in constraints.exposure:
         candidates = _candidates(design, place, [at for at in allowed if at not in constraints.exposure])
@@ -40,14 +39,22 @@ def with_confounders(design: Design, method: Method, constraints: Constraints) -
             given = replace(constraints, force_in=(*required, *(found if constraints.never_together else ())))
             found.update(_predicting(design, place, column, candidates, given, Method.of(options)))
     constraints = replace(constraints, confounders=tuple(sorted(found.difference(required))))
-    layout = search_coding(design, constraints, None)[1]
-    if options.max_terms is not None and (count := len(layout.terms(layout.required))) > options.max_terms:
+    count = len(_required_and_allowed(design, constraints, method)[0])
+    if options.max_terms is not None and count > options.max_terms:
         raise GpError(
             f"max_terms={options.max_terms} leaves no room for the terms that predict the exposure "
             f"({listing(design.names_of(constraints.confounders))}). Raise max_terms to {count} or more: it counts "
             "them and the exposure too."
         )
     return constraints
+
+
+def _required_and_allowed(design: Design, constraints: Constraints, method: Method) -> tuple[Places, Places]:
+    """The terms that every model holds, and those that some model may."""
+    absorbed = absorbed_term(design, constraints, method)
+    limit = None if constraints.confounders else method.options.max_terms  # Too many of those get their own error.
+    layout, always = search_coding(design, constraints, limit, absorbed)[1], () if absorbed is None else (absorbed,)
+    return layout.terms(layout.required) + always, layout.terms(layout.required | layout.is_open) + always
 
 
 def _candidates(design: Design, exposure: int, places: list[int]) -> Places:

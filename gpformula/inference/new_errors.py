@@ -6,13 +6,15 @@ pull of each row on its own fitted value is undone.
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
+from gpformula.design.searchable import sample_of
 from gpformula.estimators.covariances import FLAT, LONE
+from gpformula.estimators.problem import Regressand
 from gpformula.inference.coefficients import t_quantile
 from gpformula.linalg.arrays import Floats
-from gpformula.linalg.basis import orthonormalise
 from gpformula.results.records import FitRecord
 
 
@@ -32,9 +34,10 @@ def _errors(fit: FitRecord) -> Floats:
         return resid
     described = analysis.method.estimator.loss.describe(resid, fit.scale, 0)
     roots = np.sqrt(described.weights.clip(FLAT)) * (1.0 if analysis.root_weights is None else analysis.root_weights)
-    matrix = fit.design.matrix(fit.coding)[:, analysis.used]
-    vectors = orthonormalise(matrix, roots, fit.design.intercept).vectors
-    h = np.einsum("ij,ij->j", vectors, vectors)
+    design, absorbed = fit.design, fit.model.absorbed
+    sample = sample_of(design, design.coding(fit.model.places, absorbed), absorbed)
+    sample = sample.on_rows(analysis.used) if len(analysis.set_aside) else sample
+    h = Regressand.of(replace(sample, root_weights=roots), analysis.response).leverages
     pulls = described.weights * resid / described.slopes.mean()
     is_free = h < LONE  # A row that is fitted exactly shows nothing of its error.
     return resid[is_free] + pulls[is_free] * ((1 - h[is_free]) ** -0.5 - 1)

@@ -92,3 +92,11 @@ def test_a_rare_level_whose_rows_are_far_out_is_not_taken_for_a_determined_one()
     data = confounded().assign(x=lambda frame: np.where(frame.index < 4, "rare", "usual"))
     data.loc[:3, "z"] += 12
     assert gp_select("y ~ .", data, exposure="x").selected == ("x", "z", "u")
+
+
+def test_beside_fixed_effects():
+    data = confounded(n=1200).assign(firm=np.arange(1200) % 120).eval("x = x + firm % 7").astype({"firm": "category"})
+    result = gp_select("y ~ x + z + u + v + firm", data, exposure="x", force_in="firm")
+    assert result.selected == ("x", "z", "u", "firm") and result.conf_int().loc["x"].prod() < 0
+    limits = result.predict(data.head(200), "prediction")
+    assert limits.eval("upr - lwr").mean() == pytest.approx(2 * 1.96 * np.sqrt(1.1), rel=0.1)
