@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -59,6 +60,8 @@ def after_selection(record: SelectionRecord, reference: Reference, best: FitReco
         return plain
     layout, exposure = objective.layout, record.analysis.constraints.exposure
     winner = layout.completed(np.r_[record.holds[0], False][layout.positions])
+    if reference.anchor is not None:
+        objective = _at_screening_price(objective, winner)
     steps = objective.metric.flatten(_steps(reference, best, plain.errors) / objective.unit)
     remark = REMARK
     if exposure:  # Double selection is what makes its plain interval right.
@@ -119,13 +122,28 @@ def _precision(reference: Reference) -> Metric:
     return objective.metric if isinstance(objective, Wald) else reference.covariance.metric(objective.fitter.evidence)
 
 
+def _price(objective: Objective, winner: Bools) -> float:
+    """The squared distance that the winner's last term of one column had to save."""
+    size = int(objective.layout.sizes(winner))
+    return max(float(objective.term_price - column_prices(objective, size)[max(size - 1, 0)]), 0.0)
+
+
+def _at_screening_price(objective: Objective, winner: Bools) -> Objective:
+    """Screening asks more of a term than the final scores show.
+
+    A term stays by a Wald test, at the scale of the model that has it. But it may have had to enter by a score test, at
+    the larger scale of the model without it. The likelihood ratio's threshold lies between those two.
+    """
+    price, n, dearer = _price(objective, winner), objective.fitter.problem.n, copy(objective)
+    dearer.term_price += n * math.expm1(min(price / n, 1.0)) - min(price, n)
+    return dearer
+
+
 def _thresholds(objective: Objective, winner: Bools, steps: Floats) -> Floats:
     """How many of each coefficient's standard errors from 0 a column must be to pay its price."""
     layout = objective.layout
-    size = int(layout.sizes(winner))
-    price = objective.term_price - column_prices(objective, size)[max(size - 1, 0)]
     with np.errstate(over="ignore"):
-        squares = max(price, 0.0) / np.vecdot(steps, steps).clip(1e-300)
+        squares = _price(objective, winner) / np.vecdot(steps, steps).clip(1e-300)
     if layout.rules or layout.term_counts(winner) == layout.room < layout.n_candidates:
         # It may also have had to beat the others to a place, and the best of m noise terms has about this square.
         squares += 2 * math.log(max(layout.n_candidates, 1))
