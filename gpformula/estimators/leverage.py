@@ -24,6 +24,7 @@ from gpformula.linalg.estimable import is_estimable
 
 SCALE_EFFICIENCY = 0.7  # tau is as precise as a standard deviation with this share of the degrees of freedom.
 HARMFUL = 1.0  # A shift of less than one standard error is within the fit's own uncertainty.
+UNUSUAL = 2.0  # With few rows for each column any outlier pulls that much, so it must also be twice an ordinary row's.
 AGREEMENT = 0.6  # The net pull is this share of the gross pull when four rows in five pull the same way.
 REMOTE = 10.0  # A row with this many times another's leverage could hide behind it, so it waits for a later round.
 ROUGHLY = 1e-3  # The fit of the rest need only converge to this many scales.
@@ -88,13 +89,14 @@ def _judge(sample: Sample, predictors: Predictors, suspects: Ints) -> _Verdict:
         rows = scaled.clip(-1e100, 1e100).T @ np.linalg.inv(basis.loadings).T
         resid = (judged.y - centres) * roots - rows @ fit.coordinates
         leverages = np.vecdot(rows, rows)
-        limit = -stdtrit(SCALE_EFFICIENCY * (data.n - data.p), ndtr(-FAR))
-        excess = np.nan_to_num(np.abs(resid) / tau / np.sqrt(1 + leverages + from_level) / limit, nan=np.inf)
+        quantile = -stdtrit(SCALE_EFFICIENCY * (data.n - data.p), ndtr(-FAR))
+        excess = np.nan_to_num(np.abs(resid) / tau / np.sqrt(1 + leverages + from_level) / quantile, nan=np.inf)
     strength = huber.tuning[0] * scale / (description.slopes.mean() * tau)
     pulls, is_off = rows * np.where(resid > 0, strength, -strength)[:, None], excess > 1
-    tilt = np.sign(fit.resid[np.abs(fit.resid) > limit * tau]).sum() / data.n
+    tilt = np.sign(fit.resid[np.abs(fit.resid) > quantile * tau]).sum() / data.n
     usual = tilt * (np.minimum(strength, HARMFUL / np.sqrt(leverages.clip(1e-300))) @ rows)
-    if not _harmful(pulls, is_off, usual).any():  # What follows is costly, and could only clear more rows.
+    limit = max(HARMFUL, UNUSUAL * strength * np.sqrt(data.k / (data.n - data.p)))
+    if not _harmful(pulls, is_off, usual, limit).any():  # What follows is costly, and could only clear more rows.
         return _Verdict(np.zeros_like(is_off), leverages)
     evidence = evidence_of(data, fit.resid, scale, description)
     if not fit.is_exact and has_unequal_spread(evidence, fit.coordinates, sample, predictors, others):
@@ -104,10 +106,10 @@ def _judge(sample: Sample, predictors: Predictors, suspects: Ints) -> _Verdict:
         rest = sample.on_rows(others)
         rest.absorb()
         is_off &= is_estimable(rest.columns, basis.kept, judged.columns)
-    return _Verdict(_harmful(pulls, is_off, usual), leverages)
+    return _Verdict(_harmful(pulls, is_off, usual, limit), leverages)
 
 
-def _harmful(pulls: Floats, is_off: Bools, usual: Floats) -> Bools:
+def _harmful(pulls: Floats, is_off: Bools, usual: Floats, limit: float) -> Bools:
     """The off rows that move the fit, alone or with others that pull the same way.
 
     Rows whose errors are merely wide pull both ways, and cancel. They stay, and the sandwich allows for them.
@@ -123,5 +125,5 @@ def _harmful(pulls: Floats, is_off: Bools, usual: Floats) -> Bools:
     net = own - lent + directions @ (lent @ directions - usual)
     gross = own - lent + np.vecdot(directions @ ((directions.T * lent) @ directions), directions)
     is_bad = is_off.copy()
-    is_bad[is_off] = (net > HARMFUL) & (net > AGREEMENT * gross)
+    is_bad[is_off] = (net > limit) & (net > AGREEMENT * gross)
     return is_bad
