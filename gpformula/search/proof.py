@@ -101,14 +101,16 @@ class Proof:
     def _climb(self, goal: Callable[[], float]) -> bool:
         """Raise `lowest` to the goal by passes, and say whether it got there."""
         while self.lowest < goal():
-            if monotonic() > (self.clock.deadline if self._levels else min(self.clock.deadline, self.clock.give_up_at)):
+            # A long table that is still filling takes time in proportion to its rows, so it is never hopeless.
+            give_up_at = self.clock.give_up_at if goal() < math.inf else math.inf
+            if monotonic() > (self.clock.deadline if self._levels else min(self.clock.deadline, give_up_at)):
                 return False
             if self._levels is None:
                 self._levels = Levels(self.objective)
             if self._tuned_root is None and self._work > SHARPENING_WORK * len(self.root.bound.beta) ** 3:
                 self._tuned_root = self._new_tree()
                 self._tuned_root.sharpen(self._prices(self.board.best_score))
-            plan = self._levels.plan(self.lowest, goal(), monotonic(), self.clock.give_up_at, self.clock.deadline)
+            plan = self._levels.plan(self.lowest, goal(), monotonic(), give_up_at, self.clock.deadline)
             started, work = monotonic(), self._work
             if plan is None:
                 return False

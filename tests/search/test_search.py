@@ -218,6 +218,12 @@ def test_patience_runs_out_only_if_the_deadline_cannot_be_met(ticking):
     assert next(ticking) > start + 200
 
 
+def test_a_long_table_is_filled_whatever_the_patience(ticking):
+    objective = brute.objective_of("y ~ .", samples.linear(1, 200, 25), estimator="ols")
+    ranking = search.search(objective, 3000, 10**6, patience=10)
+    assert len(ranking.models) == 3000 and ranking.gap == 0
+
+
 def test_ctrl_c_stops_a_long_search(request):
     before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
