@@ -49,7 +49,7 @@ class Objective:
     ) -> None:
         """Distances are in `unit`s. By default they are from the full fit, in the fitter's own metric."""
         self.fitter, self.unit, self.penalty, self.term_price = fitter, unit, penalty, term_price
-        self.layout = fitter.problem.layout.with_aliases(fitter.problem.basis.aliases)
+        self.layout = fitter.problem.layout
         self.metric = metric or fitter.metric
         self.target = fitter.full.coordinates if target is None else target
         if length(self.target) / 1e140 > unit:
