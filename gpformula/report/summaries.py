@@ -11,7 +11,15 @@ import pandas as pd
 from gpformula.errors import counted, listing, rows_phrase
 from gpformula.inference.coefficients import Coefficients
 from gpformula.report.layout import Block, Summary, Table, fixed, numbers, p_value
-from gpformula.results.records import OUTLYING, Analysis, BootstrapRecord, FitRecord, Places, SelectionRecord
+from gpformula.results.records import (
+    OUTLYING,
+    Analysis,
+    BootstrapRecord,
+    FitRecord,
+    OtherChoice,
+    Places,
+    SelectionRecord,
+)
 
 MOST_MODELS = 10
 MOST_ROWS = 12
@@ -172,13 +180,13 @@ def summarise_ranking(record: SelectionRecord) -> Summary:
 
 
 def summarise_selection(
-    record: SelectionRecord, best: FitRecord, table: Coefficients, by_least_squares: Places | None
+    record: SelectionRecord, best: FitRecord, table: Coefficients, by_least_squares: OtherChoice | None
 ) -> Summary:
     design, notes = record.analysis.design, [*record.notes, *record.cautions]
-    if by_least_squares not in (None, best.model.places):
-        terms = design.names_of(by_least_squares or ())
+    if by_least_squares:
+        terms, lead = design.names_of(by_least_squares.places), ":" if by_least_squares.is_its_best else ", such as:"
         choice = min(spelled(terms, design.intercept), difference(terms, best.model.terms), key=len)
-        notes.append(f"Least squares would have chosen another model: {choice}")
+        notes.append(f"Least squares would have chosen another model{lead} {choice}")
     notes.append(table.remark)
     call = "Call:", f"gp_select({textwrap.shorten(record.call, LONGEST_CALL, placeholder=' ...')})"
     return Summary((*call, "", *_ranking(record), "", *_fit_blocks(best, table), *notes))

@@ -189,6 +189,14 @@ class SelectionRecord:
 
 
 @dataclass(frozen=True)
+class OtherChoice:
+    """A model that another method prefers to the winner."""
+
+    places: Places
+    is_its_best: bool
+
+
+@dataclass(frozen=True)
 class BootstrapRecord:
     """`terms` and `coefficients` have a row for each resample that did not fail."""
 

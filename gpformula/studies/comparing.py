@@ -12,7 +12,7 @@ from gpformula.estimators.covariances import Covariance
 from gpformula.estimators.fitting import Fitter
 from gpformula.inference.selections import searched_regression
 from gpformula.options import MAX_ENUMERATED
-from gpformula.results.records import Analysis, Places, SelectionRecord
+from gpformula.results.records import Analysis, OtherChoice, Places, SelectionRecord
 from gpformula.search.search import Ranking, search
 from gpformula.selecting.entry import select
 from gpformula.selecting.method import Method
@@ -21,6 +21,7 @@ from gpformula.selecting.reference import Reference, Shared
 from gpformula.selecting.regression import Regression
 
 COMPARE_CELLS = 200_000_000  # Fitting this many subsets times rows times columns takes some seconds.
+MOST_PROVEN = 30  # Among more terms, a proof of what least squares chooses can take longer than the selection did.
 SECOND_OPINION_PATIENCE = 0.1  # A summary must not wait long for a remark.
 
 
@@ -64,22 +65,28 @@ def _is_listable(regression: Regression, method: Method, shared: Shared) -> bool
     return (objective.layout.n_subsets or np.inf) <= most
 
 
-def least_squares_choice(record: SelectionRecord, reference: Reference) -> Places | None:
-    """What the same criterion and covariance select with least squares on every row; None if it is not soon proven."""
+def least_squares_choice(record: SelectionRecord, reference: Reference) -> OtherChoice | None:
+    """A model that the same criterion and covariance prefer to the winner, with least squares on every row."""
     analysis, problem = record.analysis, reference.fitter.problem
     if not analysis.method.estimator.is_robust or analysis.is_exact:
         return None
     cov = "sandwich" if record.is_wald or analysis.design.clusters is not None else "classical"
+    limit = "auto" if len(record.candidates) <= MOST_PROVEN else 0.0
     options = replace(analysis.options, estimator="ols", tuning=None, cov=cov, n_best=1, backend="numba")
-    method = replace(Method.of(replace(options, time_limit="auto", progress=False)), patience=SECOND_OPINION_PATIENCE)
+    method = replace(Method.of(replace(options, time_limit=limit, progress=False)), patience=SECOND_OPINION_PATIENCE)
     try:
         if problem.n == analysis.design.n and not analysis.is_screened:  # The selection's own basis serves.
             covariance = reference.covariance if record.is_wald else Covariance()
             objective = method.objective(Fitter(problem, method.estimator), covariance)
-            ranking = search(objective, 1, **method.clock)
         else:
-            outcome = select(searched_regression(analysis), method)
-            objective, ranking = outcome.objective, outcome.ranking
+            objective = prepare(searched_regression(analysis), method).objective
     except GpError:  # An outlier too large for squares is no reason to withhold the robust result.
         return None
-    return _winner(analysis, objective, ranking) if ranking.optimal else None
+    ranking, layout = search(objective, 1, **method.clock), objective.layout
+    places, ours = (
+        _winner(analysis, objective, ranking),
+        layout.completed(np.r_[record.holds[0], False][layout.positions]),
+    )
+    if places == record.model(0).places or not (ranking.optimal or ranking.scores[0] < objective.bounds(ours[None])[0]):
+        return None
+    return OtherChoice(places, ranking.optimal)

@@ -76,3 +76,10 @@ def test_bad_leverage_is_named(n, rows):
     named = ", ".join(f"r{i}" for i in rows)
     assert f"off the pattern of the rest): rows {named} " in prose(gp_select("y ~ .", data))
     assert "Set aside" not in prose(gp_select("y ~ .", data, estimator="mm"))
+
+
+def test_among_many_terms_least_squares_is_only_said_to_differ_if_it_must():
+    data = samples.linear(0, 400, 40)
+    assert "Least squares" not in prose(gp_select("y ~ .", data.iloc[3:]))
+    data.loc[0, "y"] = 1e4
+    assert "Least squares would have chosen another model, such as: - x1 - x3" in prose(gp_select("y ~ .", data))
