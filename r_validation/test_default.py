@@ -118,3 +118,10 @@ def test_r_repeats_an_absorbed_factor():
     frame = faults.design(n=600)(np.random.default_rng(0))[0].assign(g=np.arange(600) // 5)
     check = gp_select("y ~ x0 + x1 + x3 + factor(g)", frame, force_in="factor(g)", cov="classical", n_best=2).check_r()
     assert check.ok, check
+
+
+@pytest.mark.parametrize("forced", [(), "odd"])
+def test_r_repeats_a_dummy_for_one_row(forced):
+    frame = faults.design()(np.random.default_rng(0))[0].assign(odd=1.0 * (np.arange(200) == 0))
+    check = gp_select("y ~ .", frame, force_in=forced).check_r()
+    assert check.ok, check

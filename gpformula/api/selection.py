@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -63,7 +64,7 @@ class Selection(Holder[SelectionRecord]):
 
     @property
     def search(self) -> Search:
-        return self.record.search
+        return replace(self.record.search, scope=self.record.full.terms)
 
     @property
     def dropped_rows(self) -> pd.Index:

@@ -50,8 +50,8 @@ class Criterion:
         return True
 
     @property
-    def screens_when_crowded(self) -> bool:
-        """Whether it gives up the full fit while there still is one, because that fit's scale cannot be trusted."""
+    def uses_covariance(self) -> bool:
+        """Whether it measures in the full fit's covariance. It then needs a sparse fit's once the design is crowded."""
         return False
 
     @property
@@ -85,7 +85,7 @@ class Gp(Criterion):
 
     def objective_under(self, fitter: Fitter, covariance: Covariance) -> Objective:
         plain = self.objective(fitter)
-        if (covariance.is_classical and not fitter.problem.groups) or self.options.scale != "robust":
+        if (covariance.is_classical and not fitter.problem.groups) or not self.uses_covariance:
             return plain
         return Wald(fitter, plain.unit, plain.penalty, plain.term_price, metric=covariance.metric(fitter.evidence))
 
@@ -94,7 +94,7 @@ class Gp(Criterion):
         return self.options.scale != "paper"
 
     @property
-    def screens_when_crowded(self) -> bool:
+    def uses_covariance(self) -> bool:
         return self.options.scale == "robust"
 
     @property

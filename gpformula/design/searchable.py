@@ -54,7 +54,7 @@ def unsearched(
     alone = f"Fitted exactly by a column of their own, so no evidence for any term: {rows_phrase(design.index[lone])}."
     if reference.anchor is not None:  # The summary already says how many terms the screening kept.
         return {}, [alone] if len(lone) else []
-    remaining, notes = {*problem.layout.positions.tolist(), absorbed}, []
+    remaining, notes = {*problem.layout.positions.tolist(), absorbed, *reference.rows.lone_forced}, []
     reason = (
         "constant or repeat their margins" if absorbed is None else f"constant within {design.term_names[absorbed]}"
     )

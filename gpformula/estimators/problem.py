@@ -33,7 +33,9 @@ class Sample:
     def on_rows(self, rows: Ints) -> Sample:
         root_weights = None if self.root_weights is None else self.root_weights[rows]
         levels = None if self.levels is None else self.levels[rows]
-        return Sample(self.columns.take(rows, axis=1), self.y[rows], root_weights, self.intercept, levels)
+        is_all = len(rows) == len(self.y) and (rows == np.arange(len(rows))).all()  # A plain copy is much quicker.
+        columns = self.columns.copy() if is_all else self.columns.take(rows, axis=1)
+        return Sample(columns, self.y[rows], root_weights, self.intercept, levels)
 
     def response(self) -> Response:
         return Response.build(self.y, self.root_weights, self.intercept or self.levels is not None)

@@ -144,7 +144,7 @@ def write_script(record: SelectionRecord, reference: Reference, path: str | Path
     script = Path(path)
     data = script.with_name(f"{script.stem}_data.csv")
 
-    export = _Export(design, record.candidates)
+    export, layout = _Export(design, record.candidates), reference.objective.layout
     count = min(len(record.scores), MOST_MODELS)
     formulas = [design.formula_of(record.model(rank).places, export.labels) for rank in range(count)]
     notes = [f"# Computed by gpformula, not by R: {', '.join(map(r_string, export.computed))}"] * bool(export.computed)
@@ -159,11 +159,11 @@ def write_script(record: SelectionRecord, reference: Reference, path: str | Path
         IS_ANCHORED=str(estimator.is_anchored).upper(),
         SCREENS_ROWS=str(estimator.screens_rows).upper(),
         COVARIANCE=_template("classical" if analysis.covariance.is_classical else "sandwich"),
-        N_CANDIDATES=reference.n_terms or reference.objective.layout.n_candidates,
+        N_CANDIDATES=reference.n_terms or layout.n_candidates,
         REFERENCE=_reference(record, reference, export),
         FULL=design.formula_of(record.candidates, export.labels),
         MODELS=",\n  ".join(formulas),
-        N_FORCED=len(record.candidates) - reference.objective.layout.n_candidates,
+        N_FORCED=int(analysis.holds(layout, (~layout.is_candidate)[None]).sum()),
         DEFINITION=f"{criterion.title} = {criterion.definition(record.is_wald, analysis.is_screened)}",
         SCORE=criterion.r_definition(reference.objective),
         OURS=_vector(map(repr, (record.scores[:count] + record.constant).tolist())),

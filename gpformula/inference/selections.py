@@ -41,11 +41,13 @@ def select_terms(design: Design, method: Method, constraints: Constraints) -> tu
         reference.covariance.name,
         reference.anchor,
         absorbed,
+        reference.rows.lone_forced,
     )
     centre = analysis.response.centre if len(reference.rows.lone) else fitter.problem.response.centre
     full_fitted = outcome.full_fitted(design.y - design.offset, design.root_weights, centre)
     left_out, notes = unsearched(design, coding, given, reference, absorbed)
-    candidates = tuple(np.flatnonzero(analysis.holds(layout, np.ones((1, len(layout.widths)), bool))).tolist())
+    searched = np.flatnonzero(analysis.holds(layout, np.ones((1, len(layout.widths)), bool))).tolist()
+    candidates = tuple(sorted({*searched, *reference.rows.lone_terms}))
     record = SelectionRecord(
         analysis=replace(analysis, full_fitted=full_fitted),
         call=design.formula,
@@ -56,7 +58,7 @@ def select_terms(design: Design, method: Method, constraints: Constraints) -> tu
         constant=reference.objective.constant,
         best_fitted=ranking.coordinates @ fitter.problem.basis.vectors if outcome.has_final_fits else None,
         is_wald=reference.is_wald,
-        search=Search(ranking.optimal, ranking.gap, layout.n_models, ranking.n_fitted, design.names_of(candidates)),
+        search=Search(ranking.optimal, ranking.gap, layout.n_models, ranking.n_fitted),
         left_out=design.left_out | left_out,
         notes=(*design.row_notes, *design.notes, *notes, *_interchangeable(design, layout, ranking.models[0])),
         cautions=tuple(cautions(options, outcome)),

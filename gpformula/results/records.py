@@ -36,12 +36,13 @@ class Analysis:
     cov: str  # The name of the covariance that was used.
     anchor: Places | None = None  # If the terms were screened, the sparse model whose fit stands in for the full one.
     absorbed: int | None = None  # This forced factor is fitted without columns, and the search does not see it.
+    lone_forced: Places = ()  # Nor does it see these forced terms, which only fit single rows.
     has_normal_limits: bool = False  # It was saved with prediction limits for normal errors, and keeps them.
 
     def holds(self, layout: Layout, models: Bools) -> Bools:
         """The search's models, with a column for each of the formula's terms."""
         holds = layout.by_term(models, len(self.design.terms))
-        holds[:, [] if self.absorbed is None else [self.absorbed]] = True
+        holds[:, [*self.lone_forced, *([] if self.absorbed is None else [self.absorbed])]] = True
         return holds
 
     @property
@@ -159,7 +160,7 @@ class Search:
     gap: float  # No model scores lower than the best found less this.
     n_models: int | None  # It is None for a web of terms too tangled to count.
     n_fitted: int
-    scope: tuple[str, ...] = ()  # The terms that were searched: all, or the working set of a wide design.
+    scope: tuple[str, ...] = ()  # `Selection.search` fills in the terms that were searched: all, or the working set.
 
 
 @dataclass(frozen=True)

@@ -83,13 +83,17 @@ class Screen:
         self._roots = np.ones(n) if sample.root_weights is None else sample.root_weights / sample.root_weights.max()
         self._roots[self.remote] = 0
         self._columns *= self._roots.astype(np.float32)
-        for block in np.flatnonzero(layout.widths > 1):
-            decorrelate(self._columns[layout.starts[block] : layout.starts[block + 1]], self._roots)
-        self._squares = np.square(self._columns)
-        self._is_live = self._squares @ np.ones(n, np.float32) > 0  # A constant column is all zeros now.
         self._rows = np.flatnonzero(self._roots)
         forced = int(layout.widths[layout.required].sum())
         self._most = forced + min(int(SPARSE * (len(self._rows) - forced)), MOST_COLUMNS)
+        for block in np.flatnonzero(layout.widths > 1):
+            own = self._columns[layout.starts[block] : layout.starts[block + 1]]
+            if len(own) < min(n, MOST_COLUMNS) or layout.required[block]:
+                decorrelate(own, self._roots)
+            else:  # No model could hold it.
+                own[:] = 0
+        self._squares = np.square(self._columns)
+        self._is_live = self._squares @ np.ones(n, np.float32) > 0  # A constant column is all zeros now.
         self._response = Response.build(sample.y[self._rows], self._roots[self._rows], True)
 
     def _live_columns(self, model: Bools) -> Ints:

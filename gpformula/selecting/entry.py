@@ -33,7 +33,7 @@ class Outcome:
     @property
     def terms(self) -> tuple[int, ...]:
         """The winner's terms, as places in the formula."""
-        return self.objective.layout.terms(self.ranking.models[0])
+        return tuple(sorted(self.objective.layout.terms(self.ranking.models[0]) + self.reference.rows.lone_forced))
 
     @property
     def score(self) -> float:
@@ -46,6 +46,13 @@ class Outcome:
         chosen = problem.basis.kept.copy()
         chosen[problem.basis.kept] = problem.columns(self.ranking.models[0])
         return chosen
+
+    def whole_columns(self, regression: Regression) -> Bools:
+        """The same with the columns that the search did without, such as a level of one row."""
+        layout = regression.layout
+        return regression.whole_terms(
+            self.columns | np.isin(layout.positions, self.reference.rows.lone_forced)[layout.owners]
+        )
 
     @property
     def has_final_fits(self) -> bool:
@@ -78,7 +85,7 @@ class Outcome:
                 self.ranking.coordinates, chosen[fitter.problem.basis.kept]
             )
             return coefficients, chosen
-        chosen = regression.whole_terms(chosen)
+        chosen = self.whole_columns(regression)
         data = Regressand.of(sample.of_columns(chosen).on_rows(other_rows(len(sample.y), self.set_aside)))
         full = self.full_fitted(sample.y, sample.root_weights, data.response.centre)
         fit, _ = final_fit(data, Request(self.method.estimator, full, fitter.full.scale))
@@ -108,6 +115,6 @@ def select(regression: Regression, method: Method, shared: Shared | None = None)
 def _with_bad_lone_rows(regression: Regression, outcome: Outcome, far_and_lone: Ints) -> Ints:
     """A far row that the full model fits exactly can still be bad leverage to a winner that lacks its column."""
     used = other_rows(len(regression.sample.y), outcome.set_aside)
-    winner = regression.sample.of_columns(regression.whole_terms(outcome.columns)).on_rows(used)
+    winner = regression.sample.of_columns(outcome.whole_columns(regression)).on_rows(used)
     bad = bad_leverage(winner, regression.predictors.on_rows(used), used.searchsorted(far_and_lone))
     return np.union1d(outcome.set_aside, used[bad])

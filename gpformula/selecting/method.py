@@ -28,6 +28,7 @@ class Method:
     criterion: Criterion
     estimator: Estimator  # The one that really fits, since AIC, BIC and Cp mean least squares.
     patience: float = PATIENCE  # Under the default time limit, a hopeless search stops after this many seconds.
+    needs_errors: bool = True  # A study reports no standard errors, so it can do without choosing their covariance.
 
     @classmethod
     def of(cls, options: Options) -> Method:
@@ -54,7 +55,7 @@ class Method:
     def can_absorb(self) -> bool:
         """Whether it can score models without fitting each one's own levels of an absorbed factor."""
         estimator, criterion = self.estimator, self.criterion
-        is_quadratic = criterion.screens_when_crowded or (criterion.is_bounded and not estimator.is_robust)
+        is_quadratic = criterion.uses_covariance or (criterion.is_bounded and not estimator.is_robust)
         return estimator.loss.is_convex and is_quadratic
 
     @property

@@ -33,7 +33,7 @@ def prepare(regression: Regression, method: Method, shared: Shared | None = None
     if CROWDED * n < k <= MAX_COLUMNS and (k < n or (k <= 4 * n and (obstacle or n < FEWEST_ROWS))):
         k = full_problem(regression, shared).k
     if k < n and k <= MAX_COLUMNS:
-        if k <= CROWDED * n or not (regression.may_screen and method.criterion.screens_when_crowded):
+        if k <= CROWDED * n or not (regression.may_screen and method.criterion.uses_covariance):
             return full_reference(regression, method, shared)
     elif obstacle:
         size = f"only {n:,} usable rows" if k >= n else f"the limit for that is {MAX_COLUMNS:,}"

@@ -32,6 +32,8 @@ class Rows(NamedTuple):
     set_aside: Ints = NO_ROWS  # They are bad leverage, and no fit uses them.
     lone: Ints = NO_ROWS  # A column of its own fits each exactly. The search ignores them, but the final fits do not.
     far: Ints = NO_ROWS
+    lone_terms: tuple[int, ...] = ()  # These terms do nothing but fit lone rows, so the search never sees them.
+    lone_forced: tuple[int, ...] = ()  # Every model holds these of them all the same.
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,10 @@ def full_reference(regression: Regression, method: Method, shared: Shared) -> Re
     method.check_enumerable(problem.layout)
     if (key := (id(problem), estimator.loss, estimator.is_anchored)) not in shared:
         shared[key] = Fitter(problem, estimator, method.options.backend)
-    covariance, selects_by = choose_covariance(regression, shared[key], rows, method.options.cov)
+    is_needed = method.needs_errors or method.criterion.uses_covariance
+    covariance, selects_by = choose_covariance(
+        regression, shared[key], rows, method.options.cov if is_needed else "classical"
+    )
     objective = method.objective(shared[key], selects_by)
     return Reference(objective, rows, covariance, isinstance(objective, Wald) and not selects_by.is_classical)
 
@@ -83,10 +88,14 @@ def choose_rows(
         copies = 1 if regression.copies is None else regression.copies[used]
         is_lone = problem.leverages * copies >= LONE
         is_lone &= not is_lone.all()
+        rows = Rows(used[~is_lone], set_aside, used[is_lone], far)
         if is_lone.any():
+            before = problem.layout
             response = problem.response.with_values(problem.response.values[~is_lone])
             problem = Problem.build(sample.on_rows(used[~is_lone]), response, regression.layout)
-        shared[key] = problem, Rows(used[~is_lone], set_aside, used[is_lone], far)
+            is_gone = ~np.isin(before.positions, problem.layout.positions)
+            rows = rows._replace(lone_terms=before.terms(is_gone), lone_forced=before.terms(is_gone & before.required))
+        shared[key] = problem, rows
     return shared[key]
 
 

@@ -75,7 +75,9 @@ def bootstrap(
     )
     resampler = Resampler(
         regression=regression,
-        method=replace(Method.of(replace(analysis.options, n_best=1, progress=False)), patience=PATIENCE),
+        method=replace(
+            Method.of(replace(analysis.options, n_best=1, progress=False)), patience=PATIENCE, needs_errors=False
+        ),
         informative=informative,
         inliers=np.flatnonzero(~is_outlier),
         outliers=np.flatnonzero(is_outlier),

@@ -151,7 +151,10 @@ def _criteria(criteria: Any) -> dict[str, Method]:
             )
         for name in settings:
             check_choice("an option in criteria", name, _SETTINGS)
-    return {label: Method.of(Options(**settings, n_best=1, progress=False)) for label, settings in criteria.items()}
+    return {
+        label: replace(Method.of(Options(**settings, n_best=1, progress=False)), needs_errors=False)
+        for label, settings in criteria.items()
+    }
 
 
 @names_unknown_options

@@ -118,3 +118,15 @@ def test_far_rows_keep_their_share_of_one_sided_outliers():
     data["y"] = data.a + rng.standard_normal(30_000) + 50 * (rng.random(30_000) < 0.1)
     result = gp_select("y ~ .", data)
     assert result.selected == ("a",) and len(result.set_aside) < 5
+
+
+def test_a_dummy_for_one_row_is_no_candidate_but_can_be_forced():
+    data = clean(6).assign(odd=lambda frame: 1.0 * (frame.index == 0))
+    data.loc[0, "y"] = 40.0
+    result = gp_select("y ~ .", data)
+    assert result.selected == ("x1", "x3") and "odd" in result.left_out and result.full.resid[0] == 0
+    forced, expected = gp_select("y ~ .", data, force_in="odd"), gp_select("y ~ . - odd", data.drop(0)).params
+    assert forced.selected == ("x1", "x3", "odd") and forced.left_out.empty and forced.conf_int().loc["odd", 0] > 30
+    pd.testing.assert_series_equal(forced.params.drop("odd"), expected)
+    selector = GpSelector(force_in="odd").fit(data.drop(columns="y"), data.y)
+    np.testing.assert_allclose(selector.coef_[selector.support_], forced.params[1:])
