@@ -17,10 +17,6 @@ class GpError(ValueError):
     """Input that gpformula cannot use. The message names the cause and the fix."""
 
 
-class CollinearTerms(GpError):
-    """Terms that no criterion can tell apart."""
-
-
 class GpWarning(UserWarning):
     """A result that needs a second look."""
 
