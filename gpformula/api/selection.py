@@ -18,6 +18,7 @@ from gpformula.api.holder import Holder
 from gpformula.api.plotting import plot_selection
 from gpformula.export.r_check import RCheck, check_in_r
 from gpformula.export.r_script import write_script
+from gpformula.formula.borrowed import MissingFunction
 from gpformula.inference.coefficients import Coefficients
 from gpformula.inference.selections import searched_regression
 from gpformula.inference.selective import after_selection
@@ -142,10 +143,11 @@ class Selection(Holder[SelectionRecord]):
 
     @cached_property
     def _summary(self) -> Summary:
-        best = self.best.solution
-        return summarise_selection(
-            self.record, best, self.coefficients, least_squares_choice(self.record, self.reference)
-        )
+        try:
+            second_opinion = least_squares_choice(self.record, self.reference)
+        except MissingFunction:  # A saved result without its penalty function still prints what it holds.
+            second_opinion = None
+        return summarise_selection(self.record, self.best.solution, self.coefficients, second_opinion)
 
     def summary(self) -> Summary:
         """The best models and the chosen fit, with notes on outliers, leverage and least squares."""

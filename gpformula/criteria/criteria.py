@@ -149,6 +149,8 @@ class Gp(Criterion):
 def _checked(penalty: Callable[[int, int, int], float], n: int, p: int, k: int) -> float:
     try:
         value = float(penalty(n, p, k))
+    except GpError:
+        raise
     except Exception as error:
         raise GpError(f"penalty({n}, {p}, {k}) failed: {error}. It must be a function f(n, p, k).") from error
     if not math.isfinite(value):

@@ -152,7 +152,8 @@ def _ranking(record: SelectionRecord) -> list[Block]:
     status = "proven" if search.optimal else f"not proven (gap {search.gap:.3g})"
     limits = _constraints(analysis)
     if analysis.is_screened and len(record.candidates) < len(design.terms):
-        status += f" among the {len(record.candidates):,} terms kept from {len(design.terms):,}"
+        kept = len(record.candidates)
+        status += f" among the {kept:,} term{'s' * (kept != 1)} kept from {len(design.terms):,}"
     if analysis.is_screened:
         limits.insert(0, "There are too few rows for each column to trust the full fit, so tau is a sparse model's.")
     limits += [] if options.max_terms is None else [f"At most {options.max_terms} terms."]
