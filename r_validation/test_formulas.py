@@ -102,7 +102,7 @@ FORMULAS = {
 def test_the_same_text_means_the_same(name, formula):
     data = bridge.load(name)
     expected = bridge.call("read_formula", formula, data)
-    full = gp_select(formula, data).full
+    full = gp_select(formula, data, estimator="huber").full
     assert list(full.fittedvalues.index) == expected["rows"]
     respelled = [
         term.replace("'", '"').replace("`", "").removeprefix("(").removesuffix(")" * term.startswith("("))

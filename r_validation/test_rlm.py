@@ -73,7 +73,7 @@ def test_least_squares_criteria_against_leaps(source):
         """function(formula, data) {
           found <- summary(leaps::regsubsets(as.formula(formula), data, nbest = 10, nvmax = 40, really.big = TRUE))
           list(terms = apply(found$which[, -1], 1, function(row) paste(names(row)[row], collapse = " + ")),
-               cp = found$cp, bic = found$bic,
+               sigma = sigma(lm(as.formula(formula), data)), cp = found$cp, bic = found$bic,
                aic = nrow(data) * log(found$rss / nrow(data)) + 2 * rowSums(found$which))
         }""",
         formula,
@@ -81,7 +81,8 @@ def test_least_squares_criteria_against_leaps(source):
     )
     for column, options in [
         *((name, {"criterion": name}) for name in ("cp", "bic", "aic")),
-        ("cp", {"estimator": "ols", "penalty": "p1"}),
+        # A given scale keeps the full fit as the reference, however few the rows.
+        ("cp", {"estimator": "ols", "penalty": "p1", "scale": leaps["sigma"][0]}),
     ]:
         table = gp_select(formula, data, n_best=10, **options).table
         order = np.argsort(leaps[column])[:10]

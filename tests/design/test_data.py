@@ -128,7 +128,6 @@ def test_dates_are_numbers_as_in_r(mixed):
         ("y ~ a:b", lambda d: {"a": d.a * 1e200, "b": d.b * 1e200}, "a:b overflows"),
         ("f ~ a", lambda d: {}, "response f is text"),
         ("cbind(y, b) ~ a", lambda d: {}, "has 2 columns"),
-        ("y ~ a + id", lambda d: {"id": [f"p{i}" for i in d.index]}, "121 columns but only 120 usable rows"),
         ("y ~ a + b", lambda d: {"b": d.b.where(d.index < 3)}, r"3 columns but only 3 usable rows.*\(b: 117\)"),
         ("y ~ a + b", lambda d: {"b": None}, r"no usable rows.*\(b: 120\)"),
         ("y ~ a", lambda d: {"a": d.a * 1j}, "complex"),
@@ -138,6 +137,13 @@ def test_dates_are_numbers_as_in_r(mixed):
 def test_data_that_cannot_be_used(mixed, formula, change, message):
     with pytest.raises(GpError, match=message):
         gp_select(formula, mixed.assign(**change(mixed)))
+
+
+def test_a_factor_with_a_level_for_each_row_is_never_chosen(mixed):
+    data = mixed.assign(id=[f"p{i}" for i in mixed.index])
+    assert gp_select("y ~ a + id", data).selected == ("a",)
+    with pytest.raises(GpError, match="120 usable rows"):
+        gp_select("y ~ a + id", data, force_in="id")
 
 
 def test_things_that_are_not_frames(mixed):

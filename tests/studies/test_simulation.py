@@ -83,7 +83,7 @@ def test_a_grid_a_fixed_design_and_plots():
         ({"design": np.ones((40, 5))}, "intercept"),
         ({"criteria": ["gcv"]}, "'rbic'"),
         ({"criteria": {"a": {"pen": 2}}}, "'penalty'"),
-        ({"n": 5}, "more rows"),
+        ({"n": 5}, "only 5 usable rows.*add rows"),
         ({"outliers": 41}, "more than n"),
         ({"force_in": "x9"}, "not a column"),
     ],
