@@ -20,7 +20,8 @@ TABLE_1 = (1, 2, 0, 0, 4, 0)
 TABLE_2 = (1, 5, 0, 0, 10, 0)
 TRUE_MODEL = ("x1", "x4")
 LAWS = {"E1": "normal25", "E2": "mixture", "E3": "cauchy", "E4": "slash"}
-EQUATION_5 = {"P1": {"scale": "paper", "penalty": "p1"}, "P2": {"scale": "paper", "penalty": "p2"}}
+_AS_PUBLISHED = {"scale": "paper", "estimator": "huber", "cov": "classical"}  # The paper sets no rows aside.
+EQUATION_5 = {"P1": _AS_PUBLISHED | {"penalty": "p1"}, "P2": _AS_PUBLISHED | {"penalty": "p2"}}
 CLASSICAL = {"BIC": {"criterion": "bic"}, "AIC": {"criterion": "aic"}}
 ALL = {**EQUATION_5, "default": {}, **CLASSICAL}
 

@@ -29,7 +29,7 @@ class _Announcer(event.Listener):
     def on_start(self, _: Any) -> None:
         if not self.has_spoken:
             self.has_spoken = True
-            print("gpformula: compiling its kernels; this happens once and takes seconds.", file=sys.stderr)
+            print("gpformula: compiling its kernels; this happens once and takes up to half a minute.", file=sys.stderr)
 
     def on_end(self, _: Any) -> None:
         pass
