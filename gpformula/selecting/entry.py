@@ -11,6 +11,7 @@ from gpformula.estimators.final import Request, final_fit
 from gpformula.estimators.leverage import bad_leverage
 from gpformula.estimators.problem import Regressand
 from gpformula.linalg.arrays import Bools, Floats, Ints, other_rows
+from gpformula.linalg.threads import cores_kept_free
 from gpformula.progress import progress_bar
 from gpformula.search.search import Ranking, search
 from gpformula.selecting.method import Method
@@ -95,19 +96,20 @@ class Outcome:
 
 
 def select(regression: Regression, method: Method, shared: Shared | None = None) -> Outcome:
-    reference, options = prepare(regression, method, shared), method.options
-    rows = reference.rows
-    unjudged = np.intersect1d(rows.far, rows.lone) if len(rows.lone) else rows.lone
-    kept = regression if len(unjudged) else None
-    del regression  # Its columns are as large as the data, and the search needs the room.
+    with cores_kept_free(regression.sample.columns.size):
+        reference, options = prepare(regression, method, shared), method.options
+        rows = reference.rows
+        unjudged = np.intersect1d(rows.far, rows.lone) if len(rows.lone) else rows.lone
+        kept = regression if len(unjudged) else None
+        del regression  # Its columns are as large as the data, and the search needs the room.
 
-    if reference.winner and options.n_best == 1:
-        ranking = reference.winner
-    elif options.progress is False:
-        ranking = search(reference.objective, options.n_best, **method.clock)
-    else:
-        with progress_bar("searching", options.progress) as report:
-            ranking = search(reference.objective, options.n_best, report=report, **method.clock)
+        if reference.winner and options.n_best == 1:
+            ranking = reference.winner
+        elif options.progress is False:
+            ranking = search(reference.objective, options.n_best, **method.clock)
+        else:
+            with progress_bar("searching", options.progress) as report:
+                ranking = search(reference.objective, options.n_best, report=report, **method.clock)
     outcome = Outcome(method, reference, ranking, rows.set_aside)
     return outcome if kept is None else replace(outcome, set_aside=_with_bad_lone_rows(kept, outcome, unjudged))
 

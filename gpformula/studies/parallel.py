@@ -3,16 +3,15 @@
 import math
 import pickle
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
 from numbers import Integral
 from typing import Any, TypeVar
 
 import cloudpickle
 import joblib
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from gpformula.errors import GpError
+from gpformula.linalg.threads import one_blas_thread
 from gpformula.options import check_count
 from gpformula.progress import progress_bar
 
@@ -31,14 +30,9 @@ def choose_seed(seed: int | None) -> int:
     return int(seed)
 
 
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
 def _run(task: Task[Result], seed: int, replicates: range) -> list[Result]:
     # BLAS may round differently on two threads, and workers get different numbers of them.
-    with _thread_pools().limit(limits=1):
+    with one_blas_thread():
         return [task(np.random.default_rng([replicate, seed])) for replicate in replicates]
 
 
