@@ -29,7 +29,8 @@ MOST_NEWTON_STEPS = 8  # They converge in three or four, or never.
 FIRMLY_CONVEX = 0.2  # Newton's method needs this share of least squares' curvature in every direction.
 SOLVABLE = 1e-4  # With less curvature than this, a piece's fixed point is not worth solving for.
 SINGULAR = 1e-13  # A smaller pivot is rounding.
-RIDGE = 1e-3  # This keeps rounding in a direction without weight below the tolerance, and slows the others little.
+RIDGE = 1e-3  # This keeps rounding in a direction without weight below the tolerance.
+REFINEMENTS = 3  # Each takes the ridge's effect on the other directions down by that factor, to the tolerance.
 ALIASED = 1e-9  # Among aliased columns, one that adds this share of its length to the others adds nothing.
 ROUNDING = 8e-16  # The relative error of a coordinate.
 PROBED = 1024  # A sample of this size brackets a median within a tenth of the values, 999 times in 1,000.
@@ -485,6 +486,11 @@ def _solve_for_step(basis: Floats, work: _Work) -> float:
             work.gram[j, j] += RIDGE
         _factor(work.gram, len(basis))
     _solve(work.gram, work.step, len(basis))
+    for done in range(REFINEMENTS if curvature <= SINGULAR else 0):
+        for j in range(len(basis)):
+            work.drift[j] = RIDGE * (work.drift[j] if done else work.step[j])
+        _solve(work.gram, work.drift, len(basis))
+        _add(1.0, work.drift, work.step, len(basis))
     return curvature
 
 

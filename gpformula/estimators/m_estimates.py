@@ -13,6 +13,8 @@ from gpformula.linalg.arrays import Bools, Floats
 from gpformula.linalg.basis import Basis
 
 NUDGE = 1e-6  # This share of the response's spread is far above rounding, and far below anything that matters.
+MOST_NUDGES = 4  # Each settles at least one level, and seldom do more than two unsettle each other.
+ELSEWHERE = 0.5  # A level that leaves the middle for one of its rows moves by several scales.
 UNSOUND = 0.1  # With tied responses, a MAD below this share of the held scale is on its way to 0.
 
 
@@ -55,14 +57,34 @@ def m_estimates(job: Job, loss: Loss) -> Fits:
 
 
 def _unstranded(job: Job, loss: Loss, y: Floats) -> Fits:
-    """An outlier can drag a whole level so far that all its rows get weight 0. Such a fit restarts from Huber's."""
+    """An outlier can drag a whole level so far that all its rows get weight 0. Such a fit restarts from Huber's.
+
+    If they still have none, the level could stay anywhere between them, so it is put in their middle.
+    """
     if loss.is_convex or job.starts is not None:
         return iterate(job, loss, y)
-    job = replace(job, starts=job.first(nudged(job.data.basis, y)))
-    fits = iterate(job, loss, y)
-    if (stranded := _stranded(job, y, fits, loss)).any():
+    fits = _settled(job, loss, y)
+    if (stranded := _stranded(job, y, fits, loss)[0]).any():
         job = job.of(stranded)
-        overwrite(fits, stranded, iterate(replace(job, starts=iterate(job, HUBER, y).coordinates), loss, y))
+        again = _settled(replace(job, starts=iterate(job, HUBER, y).coordinates), loss, y)
+        still, centred = _stranded(job, y, again, loss)
+        if still.any():
+            overwrite(again, still, _settled(replace(job, starts=centred).of(still), loss, y))
+        overwrite(fits, stranded, again)
+    return fits
+
+
+def _settled(job: Job, loss: Loss, y: Floats) -> Fits:
+    """Steps at a larger scale can wear a nudge away, so a fit is nudged again until it comes back to where it was."""
+    nudges = replace(job, starts=None).first(nudged(job.data.basis, y) - y)
+    fits = iterate(replace(job, starts=job.first(y) + nudges, tolerance=max(NUDGE, job.tolerance)), loss, y)
+    moves = np.ones(len(job.masks), bool)
+    for _ in range(MOST_NUDGES):
+        before = fits.coordinates + nudges
+        overwrite(fits, moves, iterate(replace(job, starts=before).of(moves), loss, y))
+        moves &= fits.converged & (np.abs(fits.coordinates - before).sum(axis=1) > ELSEWHERE * fits.scales)
+        if not moves.any():
+            break
     return fits
 
 
@@ -105,13 +127,17 @@ def _span(loadings: Floats, mask: Bools) -> Floats:
     return span[: kernels.find_span(loadings, mask, span)]
 
 
-def _stranded(job: Job, y: Floats, fits: Fits, loss: Loss) -> Bools:
-    """Which fits have a direction that only rejected rows support."""
-    basis, stranded = job.data.basis, np.zeros(len(job.masks), bool)
+def _stranded(job: Job, y: Floats, fits: Fits, loss: Loss) -> tuple[Bools, Floats]:
+    """Which fits have directions that only rejected rows support, and the fits with least squares along those."""
+    basis, stranded, centred = job.data.basis, np.zeros(len(job.masks), bool), fits.coordinates.copy()
     for at, mask in enumerate(job.masks):
-        is_rejected = np.abs(y - fits.coordinates[at] @ basis.vectors) >= loss.tuning[-1] * fits.scales[at]
-        rejected = basis.vectors[:, is_rejected]
+        resid = y - fits.coordinates[at] @ basis.vectors
+        rejected = basis.vectors[:, np.abs(resid) >= loss.tuning[-1] * fits.scales[at]]
         if np.vdot(rejected, rejected) > 0.99:
-            rejected = _span(basis.loadings, mask) @ rejected
-            stranded[at] = np.linalg.eigvalsh(rejected @ rejected.T).max(initial=0) > 1 - 1e-9
-    return stranded
+            span = _span(basis.loadings, mask)
+            rejected = span @ rejected
+            shares, axes = np.linalg.eigh(rejected @ rejected.T)
+            free = axes[:, shares > 1 - 1e-9].T @ span
+            stranded[at] = len(free) > 0
+            centred[at] += (free @ basis.vectors @ resid) @ free
+    return stranded, centred

@@ -52,11 +52,14 @@ def fit_with_rlm(
     coef, find_scale = start.copy(), _Scale(rule)
     resid = y - coef @ vectors
     scale = fixed_scale or find_scale(None, resid)
-    for _ in range(rule.max_steps // STEPS_PER_ROUND):
+    # Where no row has weight, RLM goes back to the round's start. With rounds of one step it stays, as the kernel does.
+    steps = STEPS_PER_ROUND if loss.is_convex else 1
+    for _ in range(rule.max_steps // steps):
         if p == 0 or scale <= rule.least_scale:
             return coef, scale, True
         find_scale.unit = scale
         rounding = ROUNDING * p * np.abs(coef).max() / scale
+        negligible = find_scale.state[DAMPING] * rule.tolerance * math.sqrt(n) + rounding
         endog = resid.clip(-FARTHEST * scale, FARTHEST * scale) / scale
         with np.errstate(all="ignore"):
             result = _OrthonormalRLM(endog, vectors.T, M=norm_of(loss), hasconst=False).fit(
@@ -65,12 +68,12 @@ def fit_with_rlm(
                 scale_est=find_scale,
                 update_scale=fixed_scale is None,
                 conv="coefs",
-                tol=find_scale.state[DAMPING] * rule.tolerance * math.sqrt(n) + rounding,
-                maxiter=STEPS_PER_ROUND + 1,
+                tol=negligible,
+                maxiter=steps + 1,
             )
         coef += scale * result.params
         scale = fixed_scale or float(find_scale.state[SCALE])
-        if result.fit_history["iteration"] == 2:  # The first step, from fresh residuals, was negligible.
+        if result.fit_history["iteration"] == 2 and np.abs(result.params).max() <= negligible:
             return coef, scale, True
         resid = y - coef @ vectors
     return coef, scale, False

@@ -46,6 +46,9 @@ def test_a_yes_or_no_response_is_exact_only_if_every_row_is():
     assert result.selected == ("d",) and result.best.scale == 0.5
 
 
+BALANCED = [63, 81, 91, 243, 647, 697, 1155]  # The bisquare hangs between a level's two rows, or rejects both.
+
+
 def discrete(rng):
     n = int(rng.integers(40, 90))
     data = pd.DataFrame(
@@ -58,9 +61,9 @@ def discrete(rng):
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
-@pytest.mark.parametrize("first", [0, 30])
-def test_no_answer_depends_on_order_units_baseline_or_back_end(estimator, first):
-    for seed in range(first, first + 30):
+@pytest.mark.parametrize("seeds", [range(30), range(30, 60), BALANCED], ids=["first", "second", "balanced"])
+def test_no_answer_depends_on_order_units_baseline_or_back_end(estimator, seeds):
+    for seed in seeds:
         rng = np.random.default_rng(seed)
         data, cov = discrete(rng), ["auto", "classical", "sandwich"][seed % 3]
         options = {"estimator": estimator, "cov": cov, "cluster": "site" if seed % 6 == 5 else None}
