@@ -74,9 +74,9 @@ class Resampler:
             if outcome.objective.fitter.full.is_exact and not self.is_exact:
                 return "an exact fit"
             coefficients, determined = outcome.coefficients(resample)
-        except GpError as error:
-            if isinstance(error.__cause__, MissingFunction):  # The resample is not at fault.
-                raise error.__cause__ from None
+        except MissingFunction:  # The resample is not at fault.
+            raise
+        except GpError:
             return "no usable fit"
         has_lost = bool((self.informative & ~outcome.objective.fitter.problem.basis.kept).any())
         undetermined = self._undetermined(resample, determined)
