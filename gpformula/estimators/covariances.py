@@ -38,7 +38,7 @@ class Evidence(NamedTuple):
         return self.description.weights * self.resid / self.description.tau
 
 
-def _weighted_gram(vectors: Floats, weights: Floats) -> Floats:
+def weighted_gram(vectors: Floats, weights: Floats) -> Floats:
     gram = np.zeros((len(vectors), len(vectors)))
     for rows in row_blocks(vectors.shape[1], len(vectors)):
         gram += (vectors[:, rows] * weights[rows]) @ vectors[:, rows].T
@@ -88,14 +88,14 @@ class Sandwich(Covariance):
         """A row that is fitted exactly shows nothing of its own spread, so it is given the usual one."""
         h = fit.leverages
         terms = np.where(h < LONE, fit.psi / np.maximum(1 - h, 1 - LONE), fit.description.slopes.mean())
-        return _weighted_gram(fit.vectors, terms**2)
+        return weighted_gram(fit.vectors, terms**2)
 
     def _steady_meat(self, fit: Evidence) -> Floats:
         """The meat for the search, in which no direction has less than one ordinary row would give it.
 
         A level whose few residuals happen to be small would otherwise get an enormous Wald statistic.
         """
-        one_row = _weighted_gram(fit.vectors, fit.leverages) * np.mean(fit.psi**2)
+        one_row = weighted_gram(fit.vectors, fit.leverages) * np.mean(fit.psi**2)
         meat = self._meat(fit)
         root, inverse = _power(one_row, 0.5), _power(one_row, -0.5)
         values, axes = np.linalg.eigh(inverse @ meat @ inverse)
@@ -105,10 +105,10 @@ class Sandwich(Covariance):
     @staticmethod
     def _bread(fit: Evidence) -> Floats:
         slopes = fit.description.slopes
-        bread = _weighted_gram(fit.vectors, slopes)
+        bread = weighted_gram(fit.vectors, slopes)
         if np.linalg.eigvalsh(bread).min(initial=1) < FLAT:
             least = FLAT_SLOPE * HUBER.describe(fit.resid, fit.scale, 0).weights
-            bread = _weighted_gram(fit.vectors, np.maximum(slopes, least.clip(FLAT)))
+            bread = weighted_gram(fit.vectors, np.maximum(slopes, least.clip(FLAT)))
         return bread
 
     def root(self, fit: Evidence) -> Floats:
@@ -125,7 +125,7 @@ class Sandwich(Covariance):
 
     def _sums_meat(self, vectors: Floats, errors: Floats) -> tuple[Floats, int]:
         """The meat of these errors, and how many independent parts it has."""
-        return _weighted_gram(vectors, errors**2), len(errors)
+        return weighted_gram(vectors, errors**2), len(errors)
 
     def _working_meat(self, fit: Evidence, vectors: Floats) -> Floats:
         return fit.psi @ fit.psi / (len(fit.psi) - len(fit.vectors)) * np.eye(len(vectors))

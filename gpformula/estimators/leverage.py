@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from gpformula.errors import GpError
-from gpformula.estimators.covariances import Sandwich
+from gpformula.estimators.covariances import Sandwich, weighted_gram
 from gpformula.estimators.estimators import Auto
 from gpformula.estimators.fitting import evidence_of, fit_model, is_crowded
 from gpformula.estimators.kernels import MAD_SCALE, PROPOSAL_2
@@ -27,6 +27,7 @@ HARMFUL = 1.0  # A shift of less than one standard error is within the fit's own
 UNUSUAL = 2.0  # With few rows for each column any outlier pulls that much, so it must also be twice an ordinary row's.
 AGREEMENT = 0.6  # The net pull is this share of the gross pull when four rows in five pull the same way.
 REMOTE = 10.0  # A row with this many times another's leverage could hide behind it, so it waits for a later round.
+OUTVOTING = 10.0  # If this many rows contradict each one that the fit rests on, the few are the likelier to be wrong.
 ROUGHLY = 1e-3  # The fit of the rest need only converge to this many scales.
 MOST_ROUNDS = 6  # That spans a factor of a million in leverage.
 
@@ -55,7 +56,7 @@ def bad_leverage(sample: Sample, predictors: Predictors, suspects: Ints) -> Ints
     bad = _NONE
     for _ in range(MOST_ROUNDS if len(suspects) else 0):
         try:
-            verdict = _judge(sample, predictors, suspects)
+            verdict = _judge(sample, predictors, suspects, np.isin(suspects, bad))
         except GpError:  # The fit of all the rows will say what is wrong.
             return bad
         is_bad = verdict.is_bad
@@ -67,7 +68,7 @@ def bad_leverage(sample: Sample, predictors: Predictors, suspects: Ints) -> Ints
     return bad
 
 
-def _judge(sample: Sample, predictors: Predictors, suspects: Ints) -> _Verdict:
+def _judge(sample: Sample, predictors: Predictors, suspects: Ints, was_bad: Bools) -> _Verdict:
     others = other_rows(len(sample.y), suspects)
     data, judged = Regressand.of(sample.on_rows(others)), sample.on_rows(suspects)
     basis, huber = data.basis, Auto.tuned(None)
@@ -106,7 +107,30 @@ def _judge(sample: Sample, predictors: Predictors, suspects: Ints) -> _Verdict:
         rest = sample.on_rows(others)
         rest.absorb()
         is_off &= is_estimable(rest.columns, basis.kept, judged.columns)
+    if (are_many := _outvoting(rows, is_off & ~was_bad, basis.vectors)).any():
+        is_off &= ~are_many
+        leverages[are_many] = _leverages_together(rows[are_many])  # A wild row among them then waits its turn.
     return _Verdict(_harmful(pulls, is_off, usual, limit), leverages)
+
+
+def _outvoting(rows: Floats, is_off: Bools, vectors: Floats) -> Bools:
+    """The off rows that far outnumber the rows on which the fit rests in their direction.
+
+    A direction that rests on g rows, as a small level's does, adds 1/g to the leverage of each of them.
+    """
+    directions = rows[is_off] / np.linalg.norm(rows[is_off], axis=1, keepdims=True).clip(1e-300)
+    n_alike = np.vecdot(directions @ (directions.T @ directions), directions)
+    leverages = np.einsum("ij,ij->j", vectors, vectors)
+    added = np.vecdot(directions @ weighted_gram(vectors, leverages - leverages.mean()), directions)
+    are_many = is_off.copy()
+    are_many[is_off] = n_alike * added > OUTVOTING
+    return are_many
+
+
+def _leverages_together(rows: Floats) -> Floats:
+    """Each row's leverage as a new observation, once the others have joined the fit."""
+    shares = np.square(np.linalg.qr(np.vstack([rows, np.eye(rows.shape[1])]))[0][: len(rows)]).sum(axis=1)
+    return shares / (1 - shares).clip(1e-300)
 
 
 def _harmful(pulls: Floats, is_off: Bools, usual: Floats, limit: float) -> Bools:

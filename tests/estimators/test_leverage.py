@@ -130,3 +130,15 @@ def test_a_dummy_for_one_row_is_no_candidate_but_can_be_forced():
     pd.testing.assert_series_equal(forced.params.drop("odd"), expected)
     selector = GpSelector(force_in="odd").fit(data.drop(columns="y"), data.y)
     np.testing.assert_allclose(selector.coef_[selector.support_], forced.params[1:])
+
+
+@pytest.mark.parametrize("typos", [[], [100]])
+def test_three_rows_of_a_group_do_not_condemn_its_other_rows(typos):
+    """The group is far out on x2, but for three rows whose wide errors happen to agree."""
+    data, rng = clean(0, 1000), np.random.default_rng(0)
+    data["group"] = data.index < 300
+    data.loc[3:299, "x2"] = rng.uniform(-30, -8, 297)
+    data.loc[:299, "y"] += np.r_[40, 41, 42, 20 * rng.standard_normal(297)]
+    data.loc[typos, "x1"] = 500
+    result = gp_select("y ~ .", data)
+    assert list(result.set_aside) == typos and set(result.selected) == {"x1", "x3"}
