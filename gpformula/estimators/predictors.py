@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from gpformula.estimators.kernels import score
-from gpformula.linalg.arrays import Bools, Floats, Ints
+from gpformula.linalg.arrays import Bools, Floats, Ints, premultiply
 
 FAR = 3.5  # About one normal value in 2,000 is beyond this many MADs.
 FARTHEST = 1e6  # Scores stop here, so that their squares are safe.
@@ -80,7 +80,8 @@ def _suspicious_combinations(scores: Floats) -> Floats:
     scores -= scores.mean(axis=1, keepdims=True)
     spreads, axes = np.linalg.eigh(scores @ scores.T)
     varies = spreads > 1e-5 * spreads[-1]
-    white = (axes[:, varies] / np.sqrt(spreads[varies])).T @ scores
+    premultiply((axes / np.sqrt(np.where(varies, spreads, np.inf))).T, scores)
+    white = scores
     squares = np.einsum("ij,ij->j", white, white)
     # The choice is by value and not by rank, so that tied rows are treated alike in any order.
     n_starts = max(LEAST_STARTS, START_CELLS // len(squares))

@@ -44,6 +44,12 @@ def row_blocks(n_rows: int, n_columns: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, n_rows, step)]
 
 
+def premultiply(matrix: Floats, columns: Floats) -> None:
+    """In place."""
+    for rows in row_blocks(columns.shape[1], len(columns)):
+        columns[:, rows] = matrix @ columns[:, rows]
+
+
 def other_rows(n: int, rows: Ints) -> Ints:
     """The positions below n that are not among these."""
     is_other = np.ones(n, bool)

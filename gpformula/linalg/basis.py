@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpformula.linalg.aliases import Aliases
-from gpformula.linalg.arrays import EPS, Bools, Floats, r_factor, row_blocks
+from gpformula.linalg.arrays import EPS, Bools, Floats, premultiply, r_factor, row_blocks
 from gpformula.linalg.layout import Layout
 
 # A column is explained by others when they leave less than this share of its length, beyond its own rounding. R's
@@ -91,10 +91,10 @@ def orthonormalise(
 
 def _orthonormal(columns: Floats, factor: Floats, inverse: Floats, lengths: Floats) -> Floats:
     """Make independent columns orthonormal in place, by their Gram matrix's factor, and return their loadings."""
-    _premultiply(inverse / lengths, columns)
+    premultiply(inverse / lengths, columns)
     if np.abs(inverse).max(initial=0) > 30:  # One pass loses orthogonality with the condition squared.
         correction = np.linalg.cholesky(columns @ columns.T)
-        _premultiply(np.linalg.inv(correction.T).T, columns)
+        premultiply(np.linalg.inv(correction.T).T, columns)
         factor = factor @ correction
     return np.ascontiguousarray(factor)
 
@@ -113,11 +113,6 @@ def _standardise(columns: Floats, root_weights: Floats | None, intercept: bool) 
             units[column] = np.abs(columns[column]).max() or 1.0
             columns[column] /= units[column]
     return centres, units
-
-
-def _premultiply(matrix: Floats, columns: Floats) -> None:
-    for rows in row_blocks(columns.shape[1], len(columns)):
-        columns[:, rows] = matrix @ columns[:, rows]
 
 
 def _triangle(columns: Floats) -> Floats:

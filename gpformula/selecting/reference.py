@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -22,6 +23,8 @@ from gpformula.selecting.regression import Regression
 # Work that selections on the same rows and columns can share. Each caller keeps its own.
 Shared = dict[Any, Any]
 
+# A smaller design does not repay a thread for fitting ahead, and a larger one cannot spare the extra copy.
+AHEAD_CELLS = range(150_000, 50_000_000)
 NO_ROWS: Ints = np.empty(0, np.intp)
 
 
@@ -56,16 +59,32 @@ def full_reference(regression: Regression, method: Method, shared: Shared) -> Re
     estimator = method.estimator
     if regression.layout.n_candidates > 40:  # That is plainly too many to list, whatever turns out to be constant.
         method.check_enumerable(regression.layout)
+    if estimator.screens_rows and regression.sample.columns.size in AHEAD_CELLS:
+        _fit_while_screening(regression, method, shared)
     problem, rows = choose_rows(regression, estimator, shared)
     method.check_enumerable(problem.layout)
-    if (key := (id(problem), estimator.loss, estimator.is_anchored)) not in shared:
-        shared[key] = Fitter(problem, estimator, method.options.backend)
-    is_needed = method.needs_errors or method.criterion.uses_covariance
+    fitter, is_needed = _fitter(problem, method, shared), method.needs_errors or method.criterion.uses_covariance
     covariance, selects_by = choose_covariance(
-        regression, shared[key], rows, method.options.cov if is_needed else "classical"
+        regression, fitter, rows, method.options.cov if is_needed else "classical"
     )
-    objective = method.objective(shared[key], selects_by)
+    objective = method.objective(fitter, selects_by)
     return Reference(objective, rows, covariance, isinstance(objective, Wald) and not selects_by.is_classical)
+
+
+def _fitter(problem: Problem, method: Method, shared: Shared) -> Fitter:
+    if (key := (id(problem), method.estimator.loss, method.estimator.is_anchored)) not in shared:
+        shared[key] = Fitter(problem, method.estimator, method.options.backend)
+    return shared[key]
+
+
+def _fit_while_screening(regression: Regression, method: Method, shared: Shared) -> None:
+    """Most data loses no row, so a second thread fits them all meanwhile. If it fails, so will the fit that counts."""
+    if "far and bad" not in shared:
+        ahead = dict(shared)
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(lambda: _fitter(full_problem(regression, ahead), method, ahead))
+            _, bad = shared["far and bad"] = _far_and_bad(regression, NO_ROWS)
+        shared.update({} if len(bad) else ahead)
 
 
 def full_problem(regression: Regression, shared: Shared, set_aside: Ints = NO_ROWS) -> Problem:
@@ -83,7 +102,7 @@ def choose_rows(
     if not estimator.screens_rows:
         return full_problem(regression, shared), Rows(np.arange(n))
     if (key := (regression.layout.max_terms, "screened")) not in shared:
-        far, set_aside = _far_and_bad(regression, remote)
+        far, set_aside = shared.get("far and bad") or _far_and_bad(regression, remote)
         problem, used = full_problem(regression, shared, set_aside), other_rows(n, set_aside)
         copies = 1 if regression.copies is None else regression.copies[used]
         is_lone = problem.leverages * copies >= LONE

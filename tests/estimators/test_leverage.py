@@ -36,6 +36,15 @@ def test_with_nothing_set_aside_it_is_huber_to_the_last_digit(data):
     pd.testing.assert_frame_equal(ours.best.tidy(), huber.best.tidy(), check_exact=True)
 
 
+@pytest.mark.parametrize("rows", [[], [7]])
+def test_tall_data_gives_hubers_fit_of_the_rows_that_stay(rows):
+    data = clean(0, 30_000)
+    data.loc[rows, "x1"] = 1e300
+    ours, huber = gp_select("y ~ .", data), gp_select("y ~ .", data.drop(rows), estimator="huber")
+    assert list(ours.set_aside) == rows
+    pd.testing.assert_frame_equal(ours.table, huber.table)
+
+
 @pytest.mark.parametrize(("n", "m"), [(20, 5), (40, 5), (100, 10)])
 def test_clean_data_seldom_loses_a_row(n, m):
     assert sum(len(gp_select("y ~ .", clean(seed, n, m), n_best=1).set_aside) > 0 for seed in range(300)) < 6
