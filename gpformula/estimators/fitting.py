@@ -102,7 +102,8 @@ def _checked(job: Job, estimator: Estimator, fits: Fits) -> ModelFit:
         raise GpError(
             f"One response, {response.centre + response.values[np.abs(fitted).argmax()]:.3g}, dwarfs the "
             "rest, and the model has to follow it (its row is nearly alone in a level, or far out in a "
-            "predictor), which leaves no digits for the other rows. Correct or drop that row."
+            "predictor), which leaves no digits for the other rows. Correct or drop that row, or take the response's "
+            "logarithm."
         )
     negligible = max(response.exact_scale, rounding)
     if scale > negligible:

@@ -53,10 +53,10 @@ def bad_leverage(sample: Sample, predictors: Predictors, suspects: Ints) -> Ints
 
     Rows that are cleared join the fit, the nearest first, and so make the test of the others sharper.
     """
-    bad = _NONE
+    bad, was_bad = _NONE, np.zeros(len(suspects), bool)
     for _ in range(MOST_ROUNDS if len(suspects) else 0):
         try:
-            verdict = _judge(sample, predictors, suspects, np.isin(suspects, bad))
+            verdict = _judge(sample, predictors, suspects, was_bad)
         except GpError:  # The fit of all the rows will say what is wrong.
             return bad
         is_bad = verdict.is_bad
@@ -64,7 +64,7 @@ def bad_leverage(sample: Sample, predictors: Predictors, suspects: Ints) -> Ints
         stays = is_bad | (verdict.leverages > max(1.0, REMOTE * nearest))
         if stays.all() or not stays.any():
             break
-        suspects = suspects[stays]
+        suspects, was_bad = suspects[stays], is_bad[stays]
     return bad
 
 
@@ -91,7 +91,7 @@ def _judge(sample: Sample, predictors: Predictors, suspects: Ints, was_bad: Bool
         resid = (judged.y - centres) * roots - rows @ fit.coordinates
         leverages = np.vecdot(rows, rows)
         quantile = -stdtrit(SCALE_EFFICIENCY * (data.n - data.p), ndtr(-FAR))
-        excess = np.nan_to_num(np.abs(resid) / tau / np.sqrt(1 + leverages + from_level) / quantile, nan=np.inf)
+        excess = np.fmin(np.abs(resid) / tau / np.sqrt(1 + leverages + from_level) / quantile, np.inf)  # NaN is off.
     strength = huber.tuning[0] * scale / (description.slopes.mean() * tau)
     pulls, is_off = rows * np.where(resid > 0, strength, -strength)[:, None], excess > 1
     tilt = np.sign(fit.resid[np.abs(fit.resid) > quantile * tau]).sum() / data.n
