@@ -244,6 +244,8 @@ WIDE = {
     "100 x 1,000, all lognormal": wide(100, 1000, 5, all_skewed),
     "100 x 1,000; two opposite pairs at AR(0.5)": wide(100, 1000, 2, opposite_neighbours),
     "100 x 1,000; two opposite pairs of size 2 at AR(0.8)": wide(100, 1000, 2, opposite_neighbours, rho=0.8, size=2),
+    "200 x 1,000; yes or no": wide(200, 1000, 3, yes_no, size=2),
+    "200 x 1,000; 80% zeros": wide(200, 1000, 3, zeros_80, size=2),
     "200 x 1,000; error SD 0.3 + abs(x4)": wide(200, 1000, 5, widening_both_ways),
     "300 x 1,000 in 30 clusters": wide(300, 1000, 3, clusters),
     **{f"60 x {m}, 3 terms": wide(60, m, 3) for m in (10, 18, 23, 24, 30, 45, 58, 60, 120)},

@@ -104,6 +104,8 @@ def test_r_repeats_fits_with_lone_rows(n_levels, cov):
         ("100 x 1,000, no real term", {"scale": 1.5}),
         ("200 x 1,000; error SD 0.3 + abs(x4)", {"cov": "sandwich"}),
         ("300 x 1,000 in 30 clusters", {}),
+        *(("200 x 1,000; 80% zeros", {"estimator": name}) for name in ("auto", "bisquare")),
+        ("200 x 1,000; yes or no", {}),
         ("60 x 45, 3 terms", {}),
         ("the same, of size 2", {}),
     ],

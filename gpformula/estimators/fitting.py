@@ -74,13 +74,16 @@ def evidence_of(
 def sparse_fit(data: Regressand, estimator: Estimator, tolerance: float = TOLERANCE) -> ModelFit:
     """A fit whose scale allows for the degrees of freedom, for a model that screening chose.
 
-    Huber's proposal 2 does that, and cannot collapse. But gross outliers inflate it, so a redescending psi takes
+    Huber's proposal 2 does that. But gross outliers inflate it, so a redescending psi takes
     the MAD of that fit's residuals, each corrected for its leverage, if that is smaller, but at least half as large.
+    Tied responses draw proposal 2 far down without collapsing it, so their held scale is its floor.
     """
     if estimator.is_anchored or not estimator.is_robust:
         return fit_model(data, estimator)
     is_huber = estimator.loss.is_convex
     fit = fit_model(data, estimator if is_huber else Huber.tuned(None), tolerance=tolerance, scaling=PROPOSAL_2)
+    if 0 < fit.scale < data.response.held_scale:
+        return replace(fit_model(data, estimator, start=fit.coordinates, scale=data.response.held_scale), is_held=True)
     if is_huber or fit.is_exact:
         return fit
     mad = median_size(fit.resid / np.sqrt((1 - data.leverages).clip(1e-9))) / MAD_CONSTANT

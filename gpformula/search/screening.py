@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
-from gpformula.estimators.estimators import Bisquare, Estimator
+from gpformula.estimators.estimators import Bisquare, Estimator, Huber
 from gpformula.estimators.fitting import sparse_fit
 from gpformula.estimators.leverage import ROUGHLY
 from gpformula.estimators.problem import Regressand, Response, Sample
@@ -30,12 +30,22 @@ GENEROUS = 0.8  # The first rounds pay this share of the price, as the weights o
 N_GENEROUS = 2  # The second has the weights of a model with most of the real terms.
 SPARSE = 1 / 3  # With more columns for each row than this, the best of many noise terms can fit any response.
 MOST_COLUMNS = 1_000  # The working set has to stay within reach of the exact search.
+FEW_VALUES = 12  # Ratings and small counts have no more.
 N_PAIRED = 60  # A term that its partner hides is still nearly always among this many best.
 
 
 def term_price(layout: Layout) -> float:
     """The largest of m noise terms gains about 2 log m, so that is the price of choosing among them."""
     return 2 * math.log(max(layout.n_candidates, 1))
+
+
+def screening_estimator(sample: Sample) -> Estimator:
+    """The bisquare, as outliers cost Huber's psi the power that screening needs.
+
+    But among tied or coarse responses it would reject the rows that differ, which hold the signal.
+    """
+    is_coarse = sample.response().held_scale > 0 or len(np.unique(sample.y)) <= FEW_VALUES
+    return (Huber if is_coarse else Bisquare).tuned(None)
 
 
 def _discounts(layout: Layout, n: int) -> Floats:
@@ -75,7 +85,7 @@ class Screen:
 
     def __init__(self, sample: Sample, layout: Layout, estimator: Estimator) -> None:
         self.layout, n = layout, len(sample.y)
-        self._estimator = Bisquare.tuned(None) if estimator.is_robust else estimator
+        self.estimator = screening_estimator(sample) if estimator.is_robust else estimator
         prices = layout.widths * math.log(n) + layout.is_candidate * term_price(layout)
         ties = layout.rules.ties if layout.rules else layout.links
         self.menu = Menu(layout.widths, prices, ties, layout.required, _discounts(layout, n))
@@ -109,9 +119,9 @@ class Screen:
         weights[self._rows] = 1.0
         if data.k >= data.n:
             return _Found(math.inf, model, weights, np.zeros(len(model)))
-        fit = sparse_fit(data, self._estimator, ROUGHLY)
+        fit = sparse_fit(data, self.estimator, ROUGHLY)
         least = 1e-5 * self._response.spread  # The columns have single precision.
-        description = self._estimator.loss.describe(fit.resid, max(fit.scale, least), data.k)
+        description = self.estimator.loss.describe(fit.resid, max(fit.scale, least), data.k)
         weights[self._rows], tau = description.weights, max(description.tau, least)
         value = 2 * data.n * math.log(tau / self._response.spread) + self.menu.price(model)
         walds = np.square(_unique_directions(data.basis) @ fit.coordinates / tau)

@@ -13,7 +13,6 @@ from dataclasses import replace
 import numpy as np
 
 from gpformula.criteria.criteria import Gp
-from gpformula.estimators.estimators import Bisquare, Estimator
 from gpformula.estimators.fitting import Fitter, sparse_fit
 from gpformula.estimators.predictors import Predictors
 from gpformula.estimators.problem import Problem
@@ -53,11 +52,6 @@ def wide_reference(regression: Regression, method: Method) -> Reference:
     return anchor.reference(regression, method)
 
 
-def anchor_estimator(estimator: Estimator) -> Estimator:
-    """The default takes the bisquare here, as outliers cost Huber's psi the power that screening needs."""
-    return Bisquare.tuned(None) if estimator.screens_rows else estimator
-
-
 class _Anchor:
     """A sparse model's fit, and the working set around it."""
 
@@ -72,7 +66,7 @@ class _Anchor:
             predictors=Predictors(sample.columns[int(sample.intercept) :]),
         )
         self.sparse, self.rows = choose_rows(sparse, estimator, {}, screen.remote)
-        estimator = anchor_estimator(estimator)
+        estimator = screen.estimator if estimator.screens_rows else estimator
         self.fit = sparse_fit(self.sparse, estimator)
         self.fitter = Fitter(self.sparse, estimator, full=self.fit)
         self.covariance, self.selects_by = choose_covariance(sparse, self.fitter, self.rows, method.options.cov)

@@ -46,6 +46,21 @@ def test_a_yes_or_no_response_is_exact_only_if_every_row_is():
     assert result.selected == ("d",) and result.best.scale == 0.5
 
 
+@pytest.mark.parametrize("estimator", ["auto", "huber", "bisquare"])
+def test_a_yes_no_response_beside_a_factor_of_many_levels(estimator):
+    """Fisher's test of 48 in 49 against 29 in 51 gives p = 4e-7."""
+    row = np.arange(100)
+    data = pd.DataFrame({"party": row < 49, "state": (row % 50).astype(str), "y": 1.0 * ((row > 0) & (row < 78))})
+    assert gp_select("y ~ party + factor(state)", data, estimator=estimator).selected == ("party",)
+
+
+def test_events_that_are_all_far_out_are_the_signal():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": np.r_[rng.normal(size=88), rng.normal(-9, 1, 12)], "noise": rng.normal(size=100)})
+    result = gp_select("y ~ .", data.assign(y=1.0 * (data.index >= 88)))
+    assert result.selected == ("x",) and result.set_aside.empty
+
+
 BALANCED = [63, 81, 91, 243, 647, 697, 1155]  # The bisquare hangs between a level's two rows, or rejects both.
 
 

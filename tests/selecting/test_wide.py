@@ -26,6 +26,8 @@ def wide():
         ("100 x 1,000, 5 terms; 10% of rows replaced", 26),
         ("100 x 1,000, no real term", 26),
         ("100 x 1,000; two opposite pairs of size 2 at AR(0.8)", 22),
+        ("200 x 1,000; yes or no", 26),
+        ("200 x 1,000; 80% zeros", 24),
         ("60 x 45, 3 terms", 24),
         ("60 x 45, 20 terms of size 2", 24),
         ("the same, of size 2", 22),

@@ -14,7 +14,7 @@ if (is.null(anchor_weight)) {
   ))
   if (fit$s <= held_scale / 10) fit <- reweight(full$x, full$y, coef(fit), held_scale, MASS::psi.huber)
   start <- fit$coef
-  full$scale <- if (is.null(fit[["s"]])) fit$scale else fit$s
+  full$scale <- max(fit[["s"]], held_scale)
   if ($IS_REDESCENDING && held_scale == 0) {
     corrected <- drop(full$y - full$x %*% start) / sqrt(pmax(1 - rowSums(qr.Q(qr(full$x))^2), 1e-9))
     full$scale <- min(max(median(abs(corrected)) / 0.6745, full$scale / 2), full$scale)
