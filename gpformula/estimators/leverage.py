@@ -70,10 +70,12 @@ def bad_leverage(sample: Sample, predictors: Predictors, suspects: Ints) -> Ints
 
 def _judge(sample: Sample, predictors: Predictors, suspects: Ints, was_bad: Bools) -> _Verdict:
     others = other_rows(len(sample.y), suspects)
+    if sample.y[others].min() == sample.y[others].max():  # There is no pattern to be off. The far rows have the signal.
+        return _Verdict(np.zeros(len(suspects), bool), np.zeros(len(suspects)))
     data, judged = Regressand.of(sample.on_rows(others)), sample.on_rows(suspects)
     basis, huber = data.basis, Auto.tuned(None)
     fit = fit_model(data, huber, tolerance=ROUGHLY, scaling=PROPOSAL_2 if is_crowded(huber, data) else MAD_SCALE)
-    scale = max(fit.scale, data.response.exact_scale)
+    scale = max(fit.scale, data.response.exact_scale, sample.held_scale)
     description = huber.loss.describe(fit.resid, scale, data.p)
     tau = max(description.tau, scale if fit.is_exact or fit.is_held else 0.0)
 

@@ -29,16 +29,18 @@ class Sample:
     root_weights: Floats | None
     intercept: bool  # The first column is all ones.
     levels: Ints | None = None  # Each row's level of an absorbed factor, which then stands in for the intercept.
+    held_scale: float = 0.0  # If a fit's own scale collapses, it takes at least this one.
 
     def on_rows(self, rows: Ints) -> Sample:
         root_weights = None if self.root_weights is None else self.root_weights[rows]
         levels = None if self.levels is None else self.levels[rows]
         is_all = len(rows) == len(self.y) and (rows == np.arange(len(rows))).all()  # A plain copy is much quicker.
         columns = self.columns.copy() if is_all else self.columns.take(rows, axis=1)
-        return Sample(columns, self.y[rows], root_weights, self.intercept, levels)
+        return Sample(columns, self.y[rows], root_weights, self.intercept, levels, self.held_scale)
 
     def response(self) -> Response:
-        return Response.build(self.y, self.root_weights, self.intercept or self.levels is not None)
+        response = Response.build(self.y, self.root_weights, self.intercept or self.levels is not None)
+        return replace(response, held_scale=self.held_scale) if self.held_scale > response.held_scale else response
 
     def absorb(self) -> Groups | None:
         """The columns are overwritten."""

@@ -29,6 +29,7 @@ class Method:
     estimator: Estimator  # The one that really fits, since AIC, BIC and Cp mean least squares.
     patience: float = PATIENCE  # Under the default time limit, a hopeless search stops after this many seconds.
     needs_errors: bool = True  # A study reports no standard errors, so it can do without choosing their covariance.
+    fewest_rows: int = 20  # Among more columns than rows, fewer cannot tell even one real term from chance.
 
     @classmethod
     def of(cls, options: Options) -> Method:

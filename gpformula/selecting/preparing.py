@@ -9,7 +9,6 @@ from gpformula.selecting.reference import Reference, Shared, full_problem, full_
 from gpformula.selecting.regression import Regression
 
 CROWDED = 0.4  # With more columns than this for each row, the full fit's MAD falls far below the errors' spread.
-FEWEST_ROWS = 20  # Among more columns than rows, fewer rows than this cannot tell even one real term from chance.
 
 
 class TooWide(GpError):
@@ -30,7 +29,7 @@ def prepare(regression: Regression, method: Method, shared: Shared | None = None
     k, n = regression.sample.columns.shape
     obstacle = method.criterion.why_not_wide
     # Redundant columns do not count. They are sought only where that is cheap and could change the answer.
-    if CROWDED * n < k <= MAX_COLUMNS and (k < n or (k <= 4 * n and (obstacle or n < FEWEST_ROWS))):
+    if CROWDED * n < k <= MAX_COLUMNS and (k < n or (k <= 4 * n and (obstacle or n < method.fewest_rows))):
         k = full_problem(regression, shared).k
     if k < n and k <= MAX_COLUMNS:
         if k <= CROWDED * n or not (regression.may_screen and method.criterion.uses_covariance):
@@ -42,10 +41,10 @@ def prepare(regression: Regression, method: Method, shared: Shared | None = None
             f"criterion, scale and penalty, which screen the terms first, or drop terms.",
             min(n // 2, MAX_COLUMNS),
         )
-    elif n < FEWEST_ROWS:
+    elif n < method.fewest_rows:
         raise TooWide(
             f"The full model has {len(regression.sample.columns):,} columns but only {n:,} usable rows. Screening "
-            f"so many terms takes at least {FEWEST_ROWS} rows: drop terms or add rows.",
+            f"so many terms takes at least {method.fewest_rows} rows: drop terms or add rows.",
             n // 2,
         )
     _check_forced(regression)

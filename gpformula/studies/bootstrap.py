@@ -42,6 +42,8 @@ def _resample_size(size: Any, with_replacement: bool, regression: Regression, k:
     size = 0.5 if size is None else size
     drawn = (int(size) if size > 1 and size % 1 == 0 else round(size * count)) if is_number(size) else 0
     most = count if with_replacement else count - 1
+    if least > most:
+        raise GpError(f"There are too few {units} to leave any out of a resample. Use fewer terms, or more {units}.")
     if not least <= drawn <= most:
         raise GpError(
             f"size={size!r} is not allowed. Use a number of {units} from {least} to {most:,}, or a share such as 0.5."
@@ -76,14 +78,17 @@ def bootstrap(
     resampler = Resampler(
         regression=regression,
         method=replace(
-            Method.of(replace(analysis.options, n_best=1, progress=False)), patience=PATIENCE, needs_errors=False
+            Method.of(replace(analysis.options, n_best=1, progress=False)),
+            patience=PATIENCE,
+            needs_errors=False,
+            fewest_rows=int(SCREENED_SHARE * Method.fewest_rows),
         ),
         informative=informative,
         inliers=np.flatnonzero(~is_outlier),
         outliers=np.flatnonzero(is_outlier),
         size=_resample_size(size, with_replacement, regression, k),
         replace=with_replacement,
-        is_exact=analysis.is_exact,
+        scale=analysis.full_scale,
     )
     (outcomes,) = replicate([resampler], n_reps, seed, n_jobs, "bootstrap", progress)
     good = [outcome for outcome in outcomes if not isinstance(outcome, str)]

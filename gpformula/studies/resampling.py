@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gpformula.errors import GpError
+from gpformula.estimators.m_estimates import UNSOUND
 from gpformula.formula.borrowed import MissingFunction
 from gpformula.linalg.arrays import Bools, Floats, Ints
 from gpformula.selecting.entry import select
 from gpformula.selecting.method import Method
+from gpformula.selecting.preparing import TooWide
 from gpformula.selecting.regression import Regression
 
 
@@ -37,7 +39,7 @@ class Resampler:
     outliers: Ints
     size: int
     replace: bool
-    is_exact: bool
+    scale: float  # Of the data's own reference fit.
 
     @cached_property
     def _members(self) -> list[Ints]:
@@ -71,11 +73,17 @@ class Resampler:
         resample = self._resample(self.draw(rng))
         try:
             outcome = select(resample, self.method)
-            if outcome.objective.fitter.full.is_exact and not self.is_exact:
+            if outcome.objective.fitter.full.scale < UNSOUND * self.scale:
+                # A fit through a few rows that were each drawn several times passes through half the resample.
+                resample = replace(resample, sample=replace(resample.sample, held_scale=self.scale))
+                outcome = select(resample, self.method)
+            if outcome.objective.fitter.full.is_exact and self.scale:
                 return "an exact fit"
             coefficients, determined = outcome.coefficients(resample)
         except MissingFunction:  # The resample is not at fault.
             raise
+        except TooWide:
+            return "too few rows for the columns"
         except GpError:
             return "no usable fit"
         has_lost = bool((self.informative & ~outcome.objective.fitter.problem.basis.kept).any())

@@ -65,8 +65,20 @@ def test_a_lost_level(mixed, plain_huber, drawn, rare):
     np.testing.assert_allclose(boot.predict(data.head(2)), data.y.head(2), atol=1)
 
 
+@pytest.mark.parametrize("estimator", ["auto", "bisquare", "mm"])
+def test_rows_drawn_twice_do_not_fail_a_small_sample(estimator):
+    data = samples.linear(0, 23, 5, beta=[4.0, 0, 0, 0, 0]).iloc[3:]
+    boot = gp_select("y ~ .", data, estimator=estimator).bootstrap(100, seed=0)
+    assert boot.n_failed == 0 and boot.inclusion["x1"] > 0.95
+
+
+def test_the_smallest_wide_design_can_be_resampled():
+    boot = gp_select("y ~ .", samples.linear(0, 23, 30, beta=[9.0] + [0] * 29).iloc[3:]).bootstrap(20, seed=0)
+    assert boot.n_failed == 0 and boot.inclusion["x1"] > 0.9
+
+
 def test_failures_are_counted_and_shown():
-    result = gp_select("y ~ .", samples.linear(0, 22, 7).iloc[3:], scale=1.0, estimator="huber")
+    result = gp_select("y ~ .", samples.linear(0, 14, 7).iloc[3:], scale=1.0, estimator="huber")
     with pytest.warns(GpWarning, match="resamples failed"):
         boot = result.bootstrap(100, seed=0)
     assert boot.n_failed + boot.models["count"].sum() == boot.n_reps == 100
