@@ -1,6 +1,7 @@
 """The default against R: `rlm` on the kept rows, the sandwich package, and the exported script."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from benchmarks import faults
@@ -113,6 +114,14 @@ def test_r_repeats_fits_with_lone_rows(n_levels, cov):
 def test_r_repeats_a_screened_selection(name, options):
     frame, _, more = faults.WIDE[name](np.random.default_rng(0))
     check = gp_select("y ~ .", frame, **options, **more).check_r()
+    assert check.ok, check
+
+
+@pytest.mark.parametrize("size", [3, 30])
+def test_r_repeats_a_coarse_response(size):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"f": np.arange(150) // size, "x": rng.integers(0, 2, 150), "y": rng.integers(1, 4, 150)})
+    check = gp_select("y ~ factor(f) + x", frame).check_r()
     assert check.ok, check
 
 

@@ -26,7 +26,7 @@ class ModelFit:
     scale: float
     converged: bool
     effects: Floats  # The coordinates on the absorbed levels, if there are any.
-    is_held: bool = False  # The responses are tied, and the scale was held up.
+    is_held: bool = False  # The scale collapsed onto equal responses, and was held up.
 
     @property
     def is_exact(self) -> bool:
@@ -148,6 +148,11 @@ class Fitter:
             )
         return description
 
+    @property
+    def has_ties(self) -> bool:
+        """Whether ties among the responses can draw a model's own scale down."""
+        return self.problem.response.is_tied or self.full.is_held
+
     @cached_property
     def metric(self) -> Metric:
         """G_p's own sum of squares, in which rows that an anchored estimator rejects do not count."""
@@ -175,7 +180,7 @@ class Fitter:
         if full.is_exact or (not self.estimator.is_robust and self.backend == "numba"):
             return finished(self.projections(models))
         # With tied responses, small models' own scales would collapse where large ones' do not.
-        is_anchored = self.estimator.is_anchored or (self.estimator.is_robust and self.problem.response.held_scale > 0)
+        is_anchored = self.estimator.is_anchored or (self.estimator.is_robust and self.has_ties)
         starts, scale = (self.projections(models), full.scale) if is_anchored else (None, None)
         fits = self.estimator.fit(
             Job(self.problem, masks, starts, scale, self.backend, absorbed=self.problem.absorbed())

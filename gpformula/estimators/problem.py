@@ -18,6 +18,7 @@ from gpformula.linalg.layout import Layout
 EXACT = 1e-11  # a scale this far below the response's spread is rounding
 FAR = 1e7  # spreads; a robust fit cannot tell a response this far out from one farther still
 HELD = 0.5  # A yes/no response is then fitted at the scale 1/2, the largest standard deviation that it can have.
+FEW_VALUES = 12  # Ratings and small counts have no more.
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,8 @@ class Response:
     centre: float
     spread: float
     exact_scale: float  # A scale this small is rounding, so the fit is exact.
-    held_scale: float  # If half the responses are equal, the MAD can collapse, and this is the scale then. Else 0.
+    held_scale: float  # If the responses are tied or coarse, the MAD can collapse, and this is the scale then. Else 0.
+    is_tied: bool  # Half of them are equal.
 
     @classmethod
     def build(cls, y: Floats, root_weights: Floats | None, intercept: bool) -> Response:
@@ -70,11 +72,12 @@ class Response:
         if root_weights is not None:
             values *= root_weights
             rounding *= median_size(root_weights)
-        held_scale = max(_held_scale(y, root_weights, middle) for middle in {lower, upper})
+        tied_scale = max(_tied_scale(y, root_weights, middle) for middle in {lower, upper})
         spread = median_size(values)
         if spread <= rounding / 4:
-            spread = held_scale / HELD or max(abs(centre), 1.0)
-        return cls(values, _clipped(values, spread), centre, spread, EXACT * spread + rounding, held_scale)
+            spread = tied_scale / HELD or max(abs(centre), 1.0)
+        exact_scale, held_scale = EXACT * spread + rounding, tied_scale or _coarse_scale(y, root_weights)
+        return cls(values, _clipped(values, spread), centre, spread, exact_scale, held_scale, tied_scale > 0)
 
     def with_values(self, values: Floats) -> Response:
         """Other values, such as those of some rows, with the same centre and scales."""
@@ -97,7 +100,17 @@ def _clipped(values: Floats, spread: float) -> Floats:
     return values if np.abs(values).max() <= reach else values.clip(-reach, reach)
 
 
-def _held_scale(y: Floats, root_weights: Floats | None, middle: float) -> float:
+def _coarse_scale(y: Floats, root_weights: Floats | None) -> float:
+    """If the responses take a few values many times each, a share of the usual step between those."""
+    if len(set(y[: 4 * FEW_VALUES].tolist())) > FEW_VALUES:
+        return 0.0
+    values = np.unique(y)
+    if not 1 < len(values) <= min(FEW_VALUES, len(y) / 3):
+        return 0.0
+    return HELD * median_size(np.diff(values)) * (1.0 if root_weights is None else median_size(root_weights))
+
+
+def _tied_scale(y: Floats, root_weights: Floats | None, middle: float) -> float:
     """If at least half the responses equal `middle`, a share of the others' median distance from it."""
     gaps = y - middle
     differs = np.abs(gaps) > EPS * abs(middle)

@@ -156,6 +156,7 @@ def write_script(record: SelectionRecord, reference: Reference, path: str | Path
         COLUMNS="\n".join([*notes, *export.lines]),
         FITTER=_template(estimator.r_fitter, PSI=estimator.loss.r_name, TUNING=_constants(estimator)),
         HELD_SCALE=repr(analysis.response.held_scale if estimator.is_robust else 0.0),
+        HAS_TIES=str(estimator.is_robust and reference.fitter.has_ties).upper(),
         IS_ANCHORED=str(estimator.is_anchored).upper(),
         SCREENS_ROWS=str(estimator.screens_rows).upper(),
         COVARIANCE=_template("classical" if analysis.covariance.is_classical else "sandwich"),

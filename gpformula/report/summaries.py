@@ -93,7 +93,7 @@ def _coefficients(table: Coefficients, fit: FitRecord) -> list[Block]:
 def _fit_blocks(fit: FitRecord, table: Coefficients) -> list[Block]:
     analysis, design = fit.model.analysis, fit.design
     outliers, set_aside = fit.outliers_among(analysis.used), design.index[analysis.set_aside]
-    held = ", held up as most responses are equal" if fit.is_held else ""
+    held = ", held up as many responses are equal" if fit.is_held else ""
     blocks: list[Block] = [
         *_residuals(fit),
         "",

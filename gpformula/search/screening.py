@@ -30,7 +30,6 @@ GENEROUS = 0.8  # The first rounds pay this share of the price, as the weights o
 N_GENEROUS = 2  # The second has the weights of a model with most of the real terms.
 SPARSE = 1 / 3  # With more columns for each row than this, the best of many noise terms can fit any response.
 MOST_COLUMNS = 1_000  # The working set has to stay within reach of the exact search.
-FEW_VALUES = 12  # Ratings and small counts have no more.
 N_PAIRED = 60  # A term that its partner hides is still nearly always among this many best.
 
 
@@ -44,8 +43,7 @@ def screening_estimator(sample: Sample) -> Estimator:
 
     But among tied or coarse responses it would reject the rows that differ, which hold the signal.
     """
-    is_coarse = sample.response().held_scale > 0 or len(np.unique(sample.y)) <= FEW_VALUES
-    return (Huber if is_coarse else Bisquare).tuned(None)
+    return (Huber if sample.response().held_scale else Bisquare).tuned(None)
 
 
 def _discounts(layout: Layout, n: int) -> Floats:

@@ -141,4 +141,4 @@ def choose_covariance(regression: Regression, fitter: Fitter, rows: Rows, wanted
         return Covariance(), Covariance()
     # Tied responses vary in spread because their mean does. The few that differ would limit any Wald statistic,
     # which would let real terms go.
-    return Sandwich(), Covariance() if fitter.problem.response.held_scale else Sandwich()
+    return Sandwich(), Covariance() if fitter.has_ties else Sandwich()

@@ -54,6 +54,15 @@ def test_a_yes_no_response_beside_a_factor_of_many_levels(estimator):
     assert gp_select("y ~ party + factor(state)", data, estimator=estimator).selected == ("party",)
 
 
+@pytest.mark.parametrize("estimator", ["auto", "huber", "mm"])
+def test_small_levels_that_match_a_rating_by_chance_are_no_exact_fit(estimator):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        data = pd.DataFrame({"f": np.arange(150) // 3, "x": rng.integers(0, 2, 150), "y": rng.integers(1, 4, 150)})
+        result = gp_select("y ~ factor(f) + x", data, estimator=estimator)
+        assert "factor(f)" not in result.selected and result.full.scale > 0
+
+
 def test_events_that_are_all_far_out_are_the_signal():
     rng = np.random.default_rng(0)
     data = pd.DataFrame({"x": np.r_[rng.normal(size=88), rng.normal(-9, 1, 12)], "noise": rng.normal(size=100)})

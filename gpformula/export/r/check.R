@@ -55,7 +55,7 @@ reweight <- function(x, y, start, scale, weigh = weight) {
   list(coef = start, scale = scale)
 }
 
-# When half the responses are equal the MAD can collapse. The scale is then held at this.
+# When many responses are equal the MAD can collapse. The scale is then held at this.
 held_scale <- $HELD_SCALE
 
 # With `full`, the model takes that fit's scale and starts from its projection.
@@ -80,7 +80,7 @@ is_anchored <- $IS_ANCHORED
 
 fit_model <- function(formula, full = NULL, ...) {
   model <- design(formula, searched)
-  fit_columns(model$x, model$y, if (is_anchored || held_scale > 0) full, ...)
+  fit_columns(model$x, model$y, if (is_anchored || $HAS_TIES) full, ...)
 }
 
 # The fit that is reported. A row that its own column fits exactly stays out of the scale, and a
