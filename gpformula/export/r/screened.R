@@ -20,6 +20,7 @@ if (is.null(anchor_weight)) {
     full$scale <- min(max(median(abs(corrected)) / 0.6745, full$scale / 2), full$scale)
   }
   full$fitted <- drop(full$x %*% reweight(full$x, full$y, start, full$scale, anchor_weight)$coef)
+  full$emphasis <- rep(1, n)
   u <- (full$y - full$fitted) / full$scale
   full$pull <- full$scale * u * anchor_weight(u)
   mean_slope <- mean(anchor_weight(u, 1))
