@@ -1,5 +1,5 @@
 # rlm's own test of convergence can pass too early beside a gross outlier, so
-# acc = 0 turns it off and the fit continues until it stands still.
+# acc = -1 turns it off and the fit continues until it stands still.
 tuning <- list($TUNING)
 weight <- function(u, deriv = 0) do.call(MASS::psi.$PSI, c(list(u, deriv = deriv), tuning))
 psi <- function(u) u * weight(u)
@@ -14,8 +14,14 @@ rho <- function(u) {
 }
 
 estimate <- function(x, y, rule = "MAD") {
+  if (qr(x)$rank < ncol(x)) {  # rlm refuses columns that are only badly conditioned, so it gets a basis of them.
+    pivoted <- qr(x, tol = 1e-11)
+    fit <- estimate(qr.Q(pivoted), y, rule)
+    if (fit$scale > 0) fit$coef <- qr.coef(pivoted, drop(qr.Q(pivoted) %*% fit$coef))
+    return(fit)
+  }
   step <- function(start, steps) {
-    suppressWarnings(MASS::rlm(x, y, psi = weight, init = start, scale.est = rule, k2 = tuning[[1]], acc = 0, maxit = steps))
+    suppressWarnings(MASS::rlm(x, y, psi = weight, init = start, scale.est = rule, k2 = tuning[[1]], acc = -1, maxit = steps))
   }
   fit <- step("ls", 25)
   for (round in 1:400) {

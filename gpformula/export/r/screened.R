@@ -10,7 +10,7 @@ if (is.null(anchor_weight)) {
 } else {
   full <- design(anchor, searched)
   fit <- with(full, suppressWarnings(
-    MASS::rlm(x, y, k = $HUBER_CONSTANT, k2 = $HUBER_CONSTANT, scale.est = "proposal 2", acc = 0, maxit = 3000)
+    MASS::rlm(x, y, k = $HUBER_CONSTANT, k2 = $HUBER_CONSTANT, scale.est = "proposal 2", acc = -1, maxit = 3000)
   ))
   if (fit$s <= held_scale / 10) fit <- reweight(full$x, full$y, coef(fit), held_scale, MASS::psi.huber)
   start <- fit$coef
