@@ -79,8 +79,8 @@ class Frame:
         taken = sorted(place for place in map(places.get, names) if place is not None and kinds[place] in "iuf")
         table = table if len(taken) == len(kinds) else table.take(taken, axis=1)
         is_nullable = not all(isinstance(dtypes[place], np.dtype) for place in taken)
-        numbers = table.to_numpy(float, na_value=np.nan) if is_nullable else table.to_numpy(float)
-        numbers = _quiet_copy(numbers.T)
+        numbers = table.to_numpy(float, copy=True, **({"na_value": np.nan} if is_nullable else {}))
+        numbers = _quieted(np.ascontiguousarray(numbers.T))
         rows = dict(zip(map(self._labels.__getitem__, taken), range(len(taken)), strict=True))
         if "i" in kinds or "u" in kinds:  # Extreme integers are left to `tidied`.
             highest, lowest = np.fmax.reduce(numbers, axis=1, initial=0), np.fmin.reduce(numbers, axis=1, initial=0)
@@ -225,11 +225,10 @@ def tidied(column: pd.Series, name: str) -> pd.Series:
 def _floats(column: pd.Series) -> pd.Series:
     if column.dtype == object:
         column = column.where(column.notna(), np.nan)
-    return pd.Series(_quiet_copy(column.to_numpy(float, na_value=np.nan)), index=column.index, copy=False)
+    return pd.Series(_quieted(np.array(column.to_numpy(float, na_value=np.nan))), index=column.index, copy=False)
 
 
-def _quiet_copy(numbers: Floats) -> Floats:
+def _quieted(numbers: Floats) -> Floats:
     """R's NA is a signalling NaN, which makes numpy warn in arithmetic, so every NaN becomes the ordinary one."""
-    numbers = np.array(numbers, order="C")
     np.copyto(numbers, np.nan, where=np.isnan(numbers))
     return numbers

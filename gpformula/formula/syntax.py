@@ -14,6 +14,7 @@ from gpformula.errors import GpError
 
 _LETTER = r"(?:[A-Za-z_]|[^\x00-\x7f\s])"
 _NAME = rf"\.*{_LETTER}(?:{_LETTER}|[0-9.])*"
+_PLAIN_NAME = re.compile(_NAME)
 _TOKEN = re.compile(
     rf"""(?P<space>\s+|\#[^\n]*)
     |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?)
@@ -70,7 +71,7 @@ def backticked(name: str) -> str:
 
 def quote(name: str) -> str:
     """A column's name as a formula must spell it."""
-    return name if name not in _RESERVED and re.fullmatch(_NAME, name) else backticked(name)
+    return name if name not in _RESERVED and _PLAIN_NAME.fullmatch(name) else backticked(name)
 
 
 def _ends_in_patsys_quote(tokens: list[Token]) -> bool:
