@@ -95,11 +95,12 @@ def limits():
 
 def sets():
     """In units of one `smf.rlm` fit of the full model."""
-    for _ in range(5):
+    for criterion in ["gp"] * 5 + ["aicc"] * 2:
         problem = problems.standard(RNG, 1000, 40)
-        result, unit = gp_select(*problem), min(timed(lambda p=problem: smf.rlm(*p).fit())[1] for _ in range(2))
+        unit = min(timed(lambda p=problem: smf.rlm(*p).fit())[1] for _ in range(2))
+        result = gp_select(*problem, criterion=criterion)
         average, by_size = timed(result.average)[1], timed(result.by_size)[1]
-        print(f"1,000 x 40: average() {average / unit:.2f}, by_size() {by_size / unit:.2f}")
+        print(f"{criterion} at 1,000 x 40: average() {average / unit:.2f}, by_size() {by_size / unit:.2f}")
 
 
 if __name__ == "__main__":

@@ -85,7 +85,7 @@ def selector():
 
     from gpformula import GpSelector
 
-    samples = [problems.standard(RNG, n, m)[1] for n, m in ((1000, 40), (2000, 100))]
+    samples = [problems.standard(RNG, n, m)[1] for n, m in ((100, 20), (1000, 40), (2000, 100))]
     for frame in [*samples, faults.wide(200, 5000, 10)(RNG)[0]]:
         data = arrays(frame)
         ours = seconds(lambda d=data: GpSelector().fit(*d), 9)
@@ -191,14 +191,26 @@ def growth():
     ratio = seconds(lambda: whole_call("y ~ .", frame), 3) / seconds(lambda: whole_call("y ~ .", dummies), 3)
     show("a text factor against its dummies, 1,000,000 rows", ratio, "times")
 
-    def refuse():
+
+def refusals():
+    frame = problems.standard(RNG, 1_000_000, 5)[1].assign(group=RNG.choice(list("abcdefghijk"), 1_000_000))
+    levels = frame.head(50_000).assign(f=np.arange(50_000) % 49_000)
+
+    def refuse(formula, data):
         try:
-            gp_select("y ~ . + group:factor(round(1000 * x0))", frame)
+            gp_select(formula, data)
         except GpError:
             return
         raise AssertionError("not refused")
 
-    show("refusing 70,000 columns on 1,000,000 rows", seconds(refuse, 1), "s")
+    for case in (
+        ("y ~ . + group:factor(round(1000 * x0))", frame),
+        ("y ~ poly(x0, 3000)", levels),
+        ("y ~ x0 + C(f, Sum)", levels),
+        ("y ~ .^10", pd.DataFrame(RNG.standard_normal((100, 60))).add_prefix("x").assign(y=1.0)),
+    ):
+        taken, peak = seconds(lambda c=case: refuse(*c), 1), peak_bytes(lambda c=case: refuse(*c))
+        show(f"refusing {case[0]} on {len(case[1]):,} rows in {taken:.2f} s", peak / 1e6, "MB")
 
 
 def python(*arguments, **environment):
@@ -261,7 +273,7 @@ if __name__ == "__main__":
     print(f"SEED={SEED}")
     sections = {
         section.__name__: section
-        for section in (calls, selector, wide, fixed_effects, studies, growth, startup, interfaces, r)
+        for section in (calls, selector, wide, fixed_effects, studies, growth, refusals, startup, interfaces, r)
     }
     for name in sys.argv[1:] or [name for name in sections if name != "r"]:
         sections[name]()
