@@ -144,9 +144,8 @@ def _as_other(column: Any, cells: Any, name: str, request: Request) -> Any:
     merged = [alike.setdefault(unicodedata.normalize("NFC", x).translate(_PLAIN), x) for x in levels.to_pylist()]
     folded: dict[str, str] = {}
     for plain, level in alike.items():
-        if (
-            other := folded.setdefault("".join(plain.casefold().split()), level)
-        ) != level and name not in request.codes:
+        other = folded.setdefault("".join(unicodedata.normalize("NFKC", plain).casefold().split()).rstrip("."), level)
+        if other != level and name not in request.codes:
             raise GpError(
                 f"The column {name} has both {other!r} and {level!r}. Spell them alike or, to keep them apart, write "
                 f"factor({quote(name)})."

@@ -163,6 +163,8 @@ def test_cells(cells, options, values):
     ("cells", "message"),
     [
         (["North", "West", "NORTH", "North"], r"'North' and 'NORTH'.*factor\(x\)"),
+        (["North", "West", "North.", "North"], r"'North' and 'North\.'"),
+        (["North", "West", "Ｎｏｒｔｈ", "North"], "'North' and 'Ｎｏｒｔｈ'"),
         (["5 kg", "300 g", "7 kg"], "marked 'kg', 'g'"),
         (["$5", "€6", "$7"], "one unit"),
         (["5%", "0.06", "7%"], "one unit"),
