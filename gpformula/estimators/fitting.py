@@ -74,21 +74,23 @@ def evidence_of(
 def sparse_fit(data: Regressand, estimator: Estimator, tolerance: float = TOLERANCE) -> ModelFit:
     """A fit whose scale allows for the degrees of freedom, for a model that screening chose.
 
-    Huber's proposal 2 does that. But gross outliers inflate it, so a redescending psi takes
-    the MAD of that fit's residuals, each corrected for its leverage, if that is smaller, but at least half as large.
-    Tied responses draw proposal 2 far down without collapsing it, so their held scale is its floor.
+    Huber's proposal 2 does that. But gross outliers inflate it, so a redescending psi takes the MAD of that fit's
+    residuals, each corrected for its leverage, if that is smaller, but at least half as large. Tied responses draw
+    proposal 2 far down without collapsing it, so their held scale is its floor.
     """
     if estimator.is_anchored or not estimator.is_robust:
         return fit_model(data, estimator)
-    is_huber = estimator.loss.is_convex
+    is_huber, held = estimator.loss.is_convex, data.response.held_scale
     fit = fit_model(data, estimator if is_huber else Huber.tuned(None), tolerance=tolerance, scaling=PROPOSAL_2)
-    if 0 < fit.scale < data.response.held_scale:
-        return replace(fit_model(data, estimator, start=fit.coordinates, scale=data.response.held_scale), is_held=True)
-    if is_huber or fit.is_exact:
+    if fit.is_exact or (is_huber and fit.scale >= held):
         return fit
-    mad = median_size(fit.resid / np.sqrt((1 - data.leverages).clip(1e-9))) / MAD_CONSTANT
-    scale = fit.scale if data.response.held_scale else min(max(mad, 0.5 * fit.scale), fit.scale)
-    return fit_model(data, estimator, start=fit.coordinates, scale=scale, tolerance=tolerance)
+    if held:
+        scale = max(fit.scale, held)
+    else:
+        mad = median_size(fit.resid / np.sqrt((1 - data.leverages).clip(1e-9))) / MAD_CONSTANT
+        scale = min(max(mad, 0.5 * fit.scale), fit.scale)
+    again = fit_model(data, estimator, start=fit.coordinates, scale=scale, tolerance=tolerance)
+    return replace(again, is_held=fit.scale < held)
 
 
 def _checked(job: Job, estimator: Estimator, fits: Fits) -> ModelFit:

@@ -38,7 +38,7 @@ def term_price(layout: Layout) -> float:
     return 2 * math.log(max(layout.n_candidates, 1))
 
 
-def screening_estimator(sample: Sample) -> Estimator:
+def _screening_estimator(sample: Sample) -> Estimator:
     """The bisquare, as outliers cost Huber's psi the power that screening needs.
 
     But among tied or coarse responses it would reject the rows that differ, which hold the signal.
@@ -83,7 +83,7 @@ class Screen:
 
     def __init__(self, sample: Sample, layout: Layout, estimator: Estimator) -> None:
         self.layout, n = layout, len(sample.y)
-        self.estimator = screening_estimator(sample) if estimator.is_robust else estimator
+        self.estimator = _screening_estimator(sample) if estimator.is_robust else estimator
         prices = layout.widths * math.log(n) + layout.is_candidate * term_price(layout)
         ties = layout.rules.ties if layout.rules else layout.links
         self.menu = Menu(layout.widths, prices, ties, layout.required, _discounts(layout, n))
